@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Usage: kserve-manifests.sh crds|runtimes
+# Prints KServe's CRDs, or its bundled runtimes and default storage container, from the module that go.mod pins.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+readonly MODULE=github.com/kserve/kserve
+go mod download "$MODULE"
+read -r version dir < <(go list -m -f '{{.Version}} {{.Dir}}' "$MODULE")
+
+# only KIND FILE prints the documents of one kind.
+only() {
+  awk -v kind="kind: $1" '
+    function flush() { if (wanted) printf "---\n%s", doc; doc = ""; wanted = 0 }
+    /^---$/ { flush(); next }
+    $0 == kind { wanted = 1 }
+    { doc = doc $0 "\n" }
+    END { flush() }' "$2"
+}
+
+case ${1:-} in
+crds)
+  for file in "$dir"/config/crd/full/{serving.kserve.io_{inferenceservices,trainedmodels,servingruntimes,clusterservingruntimes},clusterstoragecontainer/serving.*}.yaml; do
+    only CustomResourceDefinition "$file"
+  done
+  ;;
+runtimes)
+  only ClusterServingRuntime "$dir/install/$version/kserve-cluster-resources.yaml"
+  only ClusterStorageContainer "$dir/install/$version/kserve.yaml"
+  ;;
+*)
+  echo "usage: kserve-manifests.sh crds|runtimes" >&2
+  exit 2
+  ;;
+esac
