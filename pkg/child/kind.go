@@ -1,0 +1,163 @@
+// Package child holds the one routine that converges every kind of child: create it, repair it,
+// prune it, refuse what is not ours, and send no request when nothing differs.
+package child
+
+import (
+	"bytes"
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/kserve/kserve/pkg/constants"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"modelwright.dev/modelwright/pkg/informer"
+	"modelwright.dev/modelwright/pkg/optional"
+)
+
+// FieldManager names us in the managed fields of what we write.
+const FieldManager = "modelwright"
+
+// Object is a typed Kubernetes object.
+type Object interface {
+	metav1.Object
+	metav1.ObjectMetaAccessor
+	runtime.Object
+}
+
+// Client is the part of a typed client that converging needs.
+type Client[T Object, L runtime.Object] interface {
+	informer.Client[L]
+	Create(context.Context, T, metav1.CreateOptions) (T, error)
+	Update(context.Context, T, metav1.UpdateOptions) (T, error)
+	Delete(context.Context, string, metav1.DeleteOptions) error
+}
+
+// Definition is all that differs between kinds of children.
+type Definition[T Object] struct {
+	GVK schema.GroupVersionKind
+	// CRD names the definition of a kind that a cluster may lack.
+	CRD string
+	// LabelSelector and FieldSelector narrow the cache of a plentiful kind.
+	LabelSelector, FieldSelector string
+	// Unowned kinds have no owner reference to go by, so all of their objects are cached whole.
+	Unowned bool
+	// Spec returns the part of an object that we answer for.
+	Spec func(T) any
+	// Carry copies the fields within Spec that others own, given what we want.
+	Carry func(to, from, want T)
+	// Template and KeepTemplate read and copy the part whose change restarts pods.
+	Template     func(T) any
+	KeepTemplate func(to, from T)
+}
+
+// Kind is a Definition bound to a client and a cache.
+type Kind struct {
+	GVK schema.GroupVersionKind
+	// CRD is empty for a built-in kind.
+	CRD string
+
+	goType       reflect.Type
+	spec         func(Object) any
+	carry        func(to, from, want Object)
+	template     func(Object) any
+	keepTemplate func(to, from Object)
+
+	create func(context.Context, Object, metav1.CreateOptions) (Object, error)
+	update func(context.Context, Object, metav1.UpdateOptions) (Object, error)
+	delete func(context.Context, Object, metav1.DeleteOptions) error
+
+	*store
+}
+
+// NewKind binds a Definition. Its cache runs under registry, and ends with ctx.
+func NewKind[T Object, L runtime.Object, C Client[T, L]](
+	ctx context.Context, registry *optional.Registry, client func(namespace string) C, def Definition[T],
+) *Kind {
+	k := &Kind{
+		GVK:    def.GVK,
+		CRD:    def.CRD,
+		goType: reflect.TypeFor[T](),
+		spec:   func(obj Object) any { return def.Spec(obj.(T)) },
+		create: func(ctx context.Context, obj Object, opts metav1.CreateOptions) (Object, error) {
+			return client(obj.GetNamespace()).Create(ctx, obj.(T), opts)
+		},
+		update: func(ctx context.Context, obj Object, opts metav1.UpdateOptions) (Object, error) {
+			return client(obj.GetNamespace()).Update(ctx, obj.(T), opts)
+		},
+		delete: func(ctx context.Context, obj Object, opts metav1.DeleteOptions) error {
+			return client(obj.GetNamespace()).Delete(ctx, obj.GetName(), opts)
+		},
+	}
+	if def.Carry != nil {
+		k.carry = func(to, from, want Object) { def.Carry(to.(T), from.(T), want.(T)) }
+	}
+	if def.Template != nil {
+		k.template = func(obj Object) any { return def.Template(obj.(T)) }
+		k.keepTemplate = func(to, from Object) { def.KeepTemplate(to.(T), from.(T)) }
+	}
+
+	source := informer.SourceOf(k.empty(), client)
+	source.LabelSelector, source.FieldSelector = def.LabelSelector, def.FieldSelector
+	source.Transform = func(obj any) (any, error) { return k.trim(obj.(Object), def.Unowned), nil }
+	k.store = newStore(ctx, registry, def.CRD, source)
+	return k
+}
+
+// Holds reports whether obj is of this kind.
+func (k *Kind) Holds(obj Object) bool {
+	return reflect.TypeOf(obj) == k.goType
+}
+
+func (k *Kind) empty() Object {
+	return reflect.New(k.goType.Elem()).Interface().(Object)
+}
+
+// trim reduces an object that cannot be ours to its identity, which is enough to see a name clash.
+// Of the managed fields, only the fact that we wrote the pod template remains.
+func (k *Kind) trim(obj Object, keepWhole bool) Object {
+	owner := metav1.GetControllerOfNoCopy(obj)
+	if !keepWhole && (owner == nil || schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group != constants.KServeAPIGroupName) {
+		stub := k.empty()
+		*metaOf(stub) = metav1.ObjectMeta{
+			Namespace:       obj.GetNamespace(),
+			Name:            obj.GetName(),
+			UID:             obj.GetUID(),
+			ResourceVersion: obj.GetResourceVersion(),
+		}
+		return stub
+	}
+	ours := k.template != nil && wroteTemplate(obj)
+	obj.SetManagedFields(nil)
+	if ours {
+		obj.SetManagedFields(ourTemplate)
+	}
+	return obj
+}
+
+var ourTemplate = []metav1.ManagedFieldsEntry{{
+	Manager:  FieldManager,
+	FieldsV1: &metav1.FieldsV1{Raw: []byte(`{"f:spec":{"f:template":{}}}`)},
+}}
+
+// wroteTemplate tells a workload of ours whose record was lost from one that the old controller made.
+func wroteTemplate(obj Object) bool {
+	return slices.ContainsFunc(obj.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == FieldManager && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:template"`))
+	})
+}
+
+func metaOf(obj Object) *metav1.ObjectMeta {
+	return obj.GetObjectMeta().(*metav1.ObjectMeta)
+}
+
+func keyOf(obj Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}
+}
+
+func copyOf(obj Object) Object {
+	return obj.DeepCopyObject().(Object)
+}

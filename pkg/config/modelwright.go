@@ -1,0 +1,49 @@
+package config
+
+import (
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"modelwright.dev/modelwright/pkg/parse"
+)
+
+const kserveNamespaceKey = "kserve-namespace"
+
+// Modelwright holds the keys of config-modelwright; config/300-settings.yaml explains each.
+type Modelwright struct {
+	MetricsService         bool
+	Telemetry              bool
+	RuntimeHPA             bool
+	Paused                 bool
+	ScaleToZeroGracePeriod time.Duration
+	ModelMeshServiceName   string
+	ModelMeshNamespace     string
+	KServeNamespace        string
+}
+
+var modelwrightSettings = []setting{
+	{"enable-metrics-service", "true", boolean(func(c *Config) *bool { return &c.MetricsService })},
+	{"enable-telemetry", "true", boolean(func(c *Config) *bool { return &c.Telemetry })},
+	{"enable-runtime-hpa", "true", boolean(func(c *Config) *bool { return &c.RuntimeHPA })},
+	{"paused", "false", boolean(func(c *Config) *bool { return &c.Paused })},
+	{"scale-to-zero-grace-period", "60s", func(c *Config, key, value string) (err error) {
+		c.ScaleToZeroGracePeriod, err = parse.Duration(key, value)
+		return err
+	}},
+	{"modelmesh-service-name", "modelmesh-serving", objectName(func(c *Config) *string { return &c.ModelMeshServiceName }, false)},
+	{"modelmesh-namespace", "modelmesh-serving", objectName(func(c *Config) *string { return &c.ModelMeshNamespace }, true)},
+	{kserveNamespaceKey, "", objectName(func(c *Config) *string { return &c.KServeNamespace }, true)},
+}
+
+func objectName(field func(*Config) *string, optional bool) func(*Config, string, string) error {
+	return func(c *Config, key, value string) error {
+		name := strings.ToLower(strings.TrimSpace(value))
+		if (name != "" || !optional) && len(validation.IsDNS1123Label(name)) > 0 {
+			return &parse.Error{Key: key, Value: value, Accepted: "a name of at most 63 letters, digits and hyphens"}
+		}
+		*field(c) = name
+		return nil
+	}
+}

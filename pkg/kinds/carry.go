@@ -1,0 +1,73 @@
+package kinds
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	servingv1 "knative.dev/serving/pkg/apis/serving/v1"
+)
+
+// The functions here name the fields of a child's spec that others own.
+
+const restartedAt = "kubectl.kubernetes.io/restartedAt"
+
+// carryDeployment leaves room for autoscalers and for `kubectl rollout restart` and `pause`.
+func carryDeployment(to, from, want *appsv1.Deployment) {
+	if want.Spec.Replicas == nil {
+		to.Spec.Replicas = from.Spec.Replicas
+	}
+	to.Spec.Paused = from.Spec.Paused
+	carryRestart(&to.Spec.Template.ObjectMeta, &from.Spec.Template.ObjectMeta, &want.Spec.Template.ObjectMeta)
+}
+
+// keepDeploymentTemplate copies the running template without the restart stamp, which is carried over apart.
+func keepDeploymentTemplate(to, from *appsv1.Deployment) {
+	wanted := to.Spec.Template.ObjectMeta
+	to.Spec.Template = *from.Spec.Template.DeepCopy()
+	carryRestart(&to.Spec.Template.ObjectMeta, &wanted, &wanted)
+}
+
+func carryRestart(to, from, want *metav1.ObjectMeta) {
+	if metav1.HasAnnotation(*want, restartedAt) {
+		return // The user restarts through the InferenceService.
+	}
+	if at, ok := from.Annotations[restartedAt]; ok {
+		metav1.SetMetaDataAnnotation(to, restartedAt, at)
+	} else {
+		delete(to.Annotations, restartedAt)
+	}
+}
+
+// carryService keeps the addresses that the server allotted; it would refuse to change them.
+func carryService(to, from, want *corev1.Service) {
+	if want.Spec.Type == corev1.ServiceTypeExternalName {
+		return
+	}
+	if from.Spec.Type != corev1.ServiceTypeExternalName {
+		to.Spec.ClusterIP, to.Spec.ClusterIPs = from.Spec.ClusterIP, from.Spec.ClusterIPs
+		to.Spec.IPFamilies, to.Spec.IPFamilyPolicy = from.Spec.IPFamilies, from.Spec.IPFamilyPolicy
+	}
+}
+
+// carryHPA leaves the behaviour of a runtime's HPA to its users, as ModelMesh does: no annotation sets it.
+func carryHPA(to, from, want *autoscalingv2.HorizontalPodAutoscaler) {
+	if owner := metav1.GetControllerOfNoCopy(want); owner != nil && owner.Kind != "InferenceService" {
+		to.Spec.Behavior = from.Spec.Behavior
+	}
+}
+
+// carryIngress keeps the cluster's default class, which the server fills in on creation only.
+func carryIngress(to, from, want *networkingv1.Ingress) {
+	if want.Spec.IngressClassName == nil {
+		to.Spec.IngressClassName = from.Spec.IngressClassName
+	}
+}
+
+// carryKnativeService keeps a default that Knative applies on creation only; losing it would make a revision.
+func carryKnativeService(to, from, want *servingv1.Service) {
+	if links := from.Spec.Template.Spec.EnableServiceLinks; want.Spec.Template.Spec.EnableServiceLinks == nil && (links == nil || !*links) {
+		to.Spec.Template.Spec.EnableServiceLinks = links
+	}
+}

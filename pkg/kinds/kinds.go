@@ -1,0 +1,145 @@
+// Package kinds lists every kind of child that Modelwright makes.
+package kinds
+
+import (
+	"context"
+	"fmt"
+
+	kedav1alpha1 "github.com/kedacore/keda/v2/apis/keda/v1alpha1"
+	"github.com/kserve/kserve/pkg/constants"
+	otelv1beta1 "github.com/open-telemetry/opentelemetry-operator/apis/v1beta1"
+	monitoringv1 "github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring/v1"
+	istiov1beta1 "istio.io/client-go/pkg/apis/networking/v1beta1"
+	telemetryv1alpha1 "istio.io/client-go/pkg/apis/telemetry/v1alpha1"
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	servingv1 "knative.dev/serving/pkg/apis/serving/v1"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"modelwright.dev/modelwright/pkg/child"
+	"modelwright.dev/modelwright/pkg/optional"
+)
+
+// The CRDs that we use when a cluster has them.
+const (
+	KnativeServiceCRD = "services.serving.knative.dev"
+	VirtualServiceCRD = "virtualservices.networking.istio.io"
+	TelemetryCRD      = "telemetries.telemetry.istio.io"
+	HTTPRouteCRD      = "httproutes.gateway.networking.k8s.io"
+	ScaledObjectCRD   = "scaledobjects.keda.sh"
+	CollectorCRD      = "opentelemetrycollectors.opentelemetry.io"
+	ServiceMonitorCRD = "servicemonitors.monitoring.coreos.com"
+	PredictorCRD      = "predictors.serving.kserve.io"
+)
+
+// Set is the kinds of one cluster.
+type Set struct {
+	Deployment, Service, HPA, Ingress, ModelConfig               *child.Kind
+	KnativeService, VirtualService, HTTPRoute                    *child.Kind
+	ScaledObject, Collector, ServiceMonitor, Telemetry, CABundle *child.Kind
+}
+
+// New binds the kinds to clients. Their caches run under registry.
+func New(ctx context.Context, registry *optional.Registry, c Clients) *Set {
+	return &Set{
+		Deployment: child.NewKind(ctx, registry, c.Kube.AppsV1().Deployments, child.Definition[*appsv1.Deployment]{
+			GVK:           appsv1.SchemeGroupVersion.WithKind("Deployment"),
+			LabelSelector: constants.InferenceServicePodLabelKey,
+			Spec:          func(d *appsv1.Deployment) any { return &d.Spec },
+			Carry:         carryDeployment,
+			Template:      func(d *appsv1.Deployment) any { return &d.Spec.Template },
+			KeepTemplate:  keepDeploymentTemplate,
+		}),
+		Service: child.NewKind(ctx, registry, c.Kube.CoreV1().Services, child.Definition[*corev1.Service]{
+			GVK:   corev1.SchemeGroupVersion.WithKind("Service"),
+			Spec:  func(s *corev1.Service) any { return &s.Spec },
+			Carry: carryService,
+		}),
+		HPA: child.NewKind(ctx, registry, c.Kube.AutoscalingV2().HorizontalPodAutoscalers, child.Definition[*autoscalingv2.HorizontalPodAutoscaler]{
+			GVK:   autoscalingv2.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler"),
+			Spec:  func(h *autoscalingv2.HorizontalPodAutoscaler) any { return &h.Spec },
+			Carry: carryHPA,
+		}),
+		Ingress: child.NewKind(ctx, registry, c.Kube.NetworkingV1().Ingresses, child.Definition[*networkingv1.Ingress]{
+			GVK:   networkingv1.SchemeGroupVersion.WithKind("Ingress"),
+			Spec:  func(i *networkingv1.Ingress) any { return &i.Spec },
+			Carry: carryIngress,
+		}),
+		ModelConfig: child.NewKind(ctx, registry, c.Kube.CoreV1().ConfigMaps, child.Definition[*corev1.ConfigMap]{
+			GVK:           corev1.SchemeGroupVersion.WithKind("ConfigMap"),
+			LabelSelector: constants.InferenceServicePodLabelKey,
+			Spec:          configMapData,
+		}),
+		CABundle: child.NewKind(ctx, registry, c.Kube.CoreV1().ConfigMaps, child.Definition[*corev1.ConfigMap]{
+			GVK:           corev1.SchemeGroupVersion.WithKind("ConfigMap"),
+			FieldSelector: "metadata.name=" + constants.DefaultGlobalCaBundleConfigMapName,
+			Unowned:       true,
+			Spec:          configMapData,
+		}),
+		KnativeService: child.NewKind(ctx, registry, c.Knative.Services, child.Definition[*servingv1.Service]{
+			GVK:          servingv1.SchemeGroupVersion.WithKind("Service"),
+			CRD:          KnativeServiceCRD,
+			Spec:         func(s *servingv1.Service) any { return &s.Spec },
+			Carry:        carryKnativeService,
+			Template:     func(s *servingv1.Service) any { return &s.Spec.Template },
+			KeepTemplate: func(to, from *servingv1.Service) { to.Spec.Template = *from.Spec.Template.DeepCopy() },
+		}),
+		VirtualService: child.NewKind(ctx, registry, c.VirtualServices.VirtualServices, child.Definition[*istiov1beta1.VirtualService]{
+			GVK:  istiov1beta1.SchemeGroupVersion.WithKind("VirtualService"),
+			CRD:  VirtualServiceCRD,
+			Spec: func(v *istiov1beta1.VirtualService) any { return &v.Spec },
+		}),
+		Telemetry: child.NewKind(ctx, registry, c.Telemetries.Telemetries, child.Definition[*telemetryv1alpha1.Telemetry]{
+			GVK:     telemetryv1alpha1.SchemeGroupVersion.WithKind("Telemetry"),
+			CRD:     TelemetryCRD,
+			Unowned: true,
+			Spec:    func(t *telemetryv1alpha1.Telemetry) any { return &t.Spec },
+		}),
+		HTTPRoute: child.NewKind(ctx, registry, c.Gateway.HTTPRoutes, child.Definition[*gatewayv1.HTTPRoute]{
+			GVK:  schema.GroupVersion(gatewayv1.GroupVersion).WithKind("HTTPRoute"),
+			CRD:  HTTPRouteCRD,
+			Spec: func(r *gatewayv1.HTTPRoute) any { return &r.Spec },
+		}),
+		ScaledObject: child.NewKind(ctx, registry, c.KEDA.ScaledObjects, child.Definition[*kedav1alpha1.ScaledObject]{
+			GVK:  kedav1alpha1.SchemeGroupVersion.WithKind("ScaledObject"),
+			CRD:  ScaledObjectCRD,
+			Spec: func(s *kedav1alpha1.ScaledObject) any { return &s.Spec },
+		}),
+		Collector: child.NewKind(ctx, registry, c.Collectors, child.Definition[*otelv1beta1.OpenTelemetryCollector]{
+			GVK:  otelv1beta1.GroupVersion.WithKind("OpenTelemetryCollector"),
+			CRD:  CollectorCRD,
+			Spec: func(o *otelv1beta1.OpenTelemetryCollector) any { return &o.Spec },
+		}),
+		ServiceMonitor: child.NewKind(ctx, registry, c.Monitoring.ServiceMonitors, child.Definition[*monitoringv1.ServiceMonitor]{
+			GVK:  monitoringv1.SchemeGroupVersion.WithKind("ServiceMonitor"),
+			CRD:  ServiceMonitorCRD,
+			Spec: func(m *monitoringv1.ServiceMonitor) any { return &m.Spec },
+		}),
+	}
+}
+
+// OfService lists the kinds that an InferenceService can own, in the order in which to prune them:
+// routes before what they point at.
+func (s *Set) OfService() []*child.Kind {
+	return []*child.Kind{
+		s.Ingress, s.HTTPRoute, s.VirtualService, s.HPA, s.ScaledObject, s.Collector,
+		s.ServiceMonitor, s.Service, s.KnativeService, s.Deployment, s.ModelConfig,
+	}
+}
+
+// Of returns the kind of an InferenceService's child.
+func (s *Set) Of(obj child.Object) *child.Kind {
+	for _, kind := range s.OfService() {
+		if kind.Holds(obj) {
+			return kind
+		}
+	}
+	panic(fmt.Sprintf("%T is not in the list of kinds", obj))
+}
+
+func configMapData(cm *corev1.ConfigMap) any {
+	return []any{cm.Data, cm.BinaryData}
+}

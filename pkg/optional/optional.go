@@ -1,0 +1,166 @@
+// Package optional caches kinds whose CRD may be absent, arrive later or go away.
+package optional
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/tools/cache"
+
+	"modelwright.dev/modelwright/pkg/informer"
+)
+
+var (
+	// ErrNotInstalled means that the cluster does not serve the kind, or not to us.
+	ErrNotInstalled = errors.New("not installed")
+	// ErrSyncing means that the kind exists but its cache is still filling.
+	ErrSyncing = errors.New("the cache is still filling")
+
+	// CRDs is the resource that Registry watches.
+	CRDs = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+)
+
+// Registry runs an informer for each registered kind while its CRD exists.
+type Registry struct {
+	crds    cache.SharedIndexInformer
+	caches  []*Cache
+	changed func()
+}
+
+// NewRegistry returns a Registry that calls changed whenever a kind becomes, or stops being, usable.
+func NewRegistry(client metadata.Interface, changed func()) *Registry {
+	source := informer.SourceOf(&metav1.PartialObjectMetadata{}, func(string) metadata.ResourceInterface {
+		return client.Resource(CRDs)
+	})
+	source.Transform = func(obj any) (any, error) {
+		crd := obj.(*metav1.PartialObjectMetadata)
+		crd.Annotations, crd.ManagedFields = nil, nil // kubectl keeps a copy of the whole schema here.
+		return crd, nil
+	}
+	return &Registry{crds: source.Informer("", nil), changed: changed}
+}
+
+// Register adds a kind, before Start. A kind with no crd is built in, and always cached.
+func (r *Registry) Register(crd string, newInformer func() cache.SharedIndexInformer) *Cache {
+	c := &Cache{registry: r, crd: crd, newInformer: newInformer}
+	r.caches = append(r.caches, c)
+	return c
+}
+
+// Start runs the informers until ctx ends.
+func (r *Registry) Start(ctx context.Context) {
+	informer.OnChange(r.crds, func(before, after *metav1.PartialObjectMetadata) {
+		for _, c := range r.caches {
+			switch {
+			case after != nil && after.Name == c.crd:
+				c.start(ctx)
+			case after == nil && before.Name == c.crd:
+				c.stop()
+			}
+		}
+	})
+	go r.crds.RunWithContext(ctx)
+	for _, c := range r.caches {
+		if c.crd == "" {
+			c.start(ctx)
+		}
+	}
+}
+
+// HasSynced reports whether every kind is either cached or known to be absent.
+func (r *Registry) HasSynced() bool {
+	for _, c := range r.caches {
+		if _, err := c.Indexer(); errors.Is(err, ErrSyncing) {
+			return false
+		}
+	}
+	return r.crds.HasSynced()
+}
+
+// Cache is the cache of one kind.
+type Cache struct {
+	registry    *Registry
+	crd         string
+	newInformer func() cache.SharedIndexInformer
+
+	mu      sync.RWMutex
+	current *run
+}
+
+type run struct {
+	informer cache.SharedIndexInformer
+	cancel   context.CancelFunc
+	// unserved is set when a CRD exists but cannot be listed: not yet established, without our
+	// version, or forbidden to us. None of these may hold up the other kinds.
+	unserved atomic.Bool
+}
+
+// Indexer returns the cached objects, or ErrNotInstalled or ErrSyncing.
+func (c *Cache) Indexer() (cache.Indexer, error) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	switch {
+	case c.current == nil && !c.expected():
+		return nil, ErrNotInstalled
+	case c.current == nil:
+		return nil, ErrSyncing
+	case c.current.informer.HasSynced():
+		return c.current.informer.GetIndexer(), nil
+	case c.current.unserved.Load():
+		return nil, ErrNotInstalled
+	}
+	return nil, ErrSyncing
+}
+
+// expected covers the moment between a CRD entering the cache and its handler running.
+func (c *Cache) expected() bool {
+	if c.crd == "" || !c.registry.crds.HasSynced() {
+		return true
+	}
+	_, exists, _ := c.registry.crds.GetStore().GetByKey(c.crd)
+	return exists
+}
+
+// start replaces an informer that has not synced: a change to the CRD may be what it lacked,
+// and a new one does not have to sit out the old one's back-off.
+func (c *Cache) start(ctx context.Context) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.current != nil {
+		if c.current.informer.HasSynced() {
+			return
+		}
+		c.current.cancel()
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	r := &run{informer: c.newInformer(), cancel: cancel}
+	informer.Must(r.informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
+		if c.crd != "" && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
+			r.unserved.Store(true)
+		}
+		cache.DefaultWatchErrorHandler(ctx, reflector, err)
+	}))
+	c.current = r
+	go r.informer.RunWithContext(ctx)
+	go func() {
+		if informer.Await(ctx, r.informer.HasSynced) == nil {
+			c.registry.changed()
+		}
+	}()
+}
+
+func (c *Cache) stop() {
+	c.mu.Lock()
+	if c.current != nil {
+		c.current.cancel()
+		c.current = nil
+	}
+	c.mu.Unlock()
+	c.registry.changed()
+}
