@@ -1,0 +1,151 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/kserve/kserve/pkg/credentials"
+	"github.com/kserve/kserve/pkg/credentials/https"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"modelwright.dev/modelwright/pkg/config"
+	"modelwright.dev/modelwright/pkg/spec"
+)
+
+// Credentials fetches single objects, as a typed client would.
+type Credentials struct {
+	ServiceAccount func(ctx context.Context, namespace, name string) (*corev1.ServiceAccount, error)
+	Secret         func(ctx context.Context, namespace, name string) (*corev1.Secret, error)
+}
+
+// CredentialsFrom reads from the API server on every call: Secrets are never cached.
+func CredentialsFrom(client corev1client.CoreV1Interface) Credentials {
+	return Credentials{
+		ServiceAccount: func(ctx context.Context, namespace, name string) (*corev1.ServiceAccount, error) {
+			return client.ServiceAccounts(namespace).Get(ctx, name, metav1.GetOptions{})
+		},
+		Secret: func(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
+			return client.Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
+		},
+	}
+}
+
+// Grant gives a container the credentials of a ServiceAccount, or of the Secret that the pod's annotation names.
+func (c Credentials) Grant(ctx context.Context, pod *corev1.Pod, container *corev1.Container, serviceAccount string, cfg *config.Config) error {
+	l := newLookup(c)
+	return l.finish(container,
+		l.builder(cfg).CreateSecretVolumeAndEnv(ctx, pod.Namespace, pod.Annotations, serviceAccount, container, &pod.Spec.Volumes))
+}
+
+// lookup stands between KServe's credential builder and the cluster. The builder ignores a failed
+// read of a ServiceAccount and copies some Secret values; what lookup sees lets us undo both.
+type lookup struct {
+	Credentials
+	secrets []*corev1.Secret
+	asked   bool
+	failed  error
+}
+
+func newLookup(c Credentials) *lookup {
+	return &lookup{Credentials: c}
+}
+
+func (l *lookup) builder(cfg *config.Config) *credentials.CredentialBuilder {
+	return credentials.NewCredentialBuilderFromConfig(nil, clientset{lookup: l}, cfg.Credentials)
+}
+
+func (l *lookup) note(err error) {
+	l.asked = true
+	if err != nil && !apierrors.IsNotFound(err) {
+		l.failed = err
+	}
+}
+
+func (l *lookup) finish(container *corev1.Container, err error) error {
+	switch {
+	case l.failed != nil:
+		return l.failed
+	case err != nil && l.asked:
+		message := err.Error()
+		if strings.HasPrefix(message, "invalid json") {
+			message = strings.TrimSuffix(message, ": "+errors.Unwrap(err).Error()) // It quotes the Secret.
+		}
+		return &spec.Fault{Reason: spec.ReasonCredentialsUnavailable, Message: message}
+	case err != nil:
+		return unsupported("%v", err)
+	case container != nil:
+		l.referToSecrets(container.Env)
+	}
+	return nil
+}
+
+// referToSecrets replaces each value that was copied from a Secret by a reference to it.
+func (l *lookup) referToSecrets(env []corev1.EnvVar) {
+	for i, variable := range env {
+		key := variable.Name
+		if strings.HasSuffix(key, https.HeadersSuffix) {
+			key = https.HEADERS
+		}
+		for _, secret := range l.secrets {
+			if variable.Value != "" && variable.Value == string(secret.Data[key]) {
+				env[i] = corev1.EnvVar{Name: variable.Name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{
+					LocalObjectReference: corev1.LocalObjectReference{Name: secret.Name}, Key: key,
+				}}}
+			}
+		}
+	}
+}
+
+// The builder takes a whole clientset, but only ever gets a ServiceAccount or a Secret.
+type (
+	clientset struct {
+		kubernetes.Interface
+		lookup *lookup
+	}
+	coreClient struct {
+		corev1client.CoreV1Interface
+		lookup *lookup
+	}
+	serviceAccounts struct {
+		corev1client.ServiceAccountInterface
+		lookup    *lookup
+		namespace string
+	}
+	secrets struct {
+		corev1client.SecretInterface
+		lookup    *lookup
+		namespace string
+	}
+)
+
+func (c clientset) CoreV1() corev1client.CoreV1Interface {
+	return coreClient{lookup: c.lookup}
+}
+
+func (c coreClient) ServiceAccounts(namespace string) corev1client.ServiceAccountInterface {
+	return serviceAccounts{lookup: c.lookup, namespace: namespace}
+}
+
+func (c coreClient) Secrets(namespace string) corev1client.SecretInterface {
+	return secrets{lookup: c.lookup, namespace: namespace}
+}
+
+func (s serviceAccounts) Get(ctx context.Context, name string, _ metav1.GetOptions) (*corev1.ServiceAccount, error) {
+	account, err := s.lookup.ServiceAccount(ctx, s.namespace, name)
+	s.lookup.note(err)
+	return account, err
+}
+
+func (s secrets) Get(ctx context.Context, name string, _ metav1.GetOptions) (*corev1.Secret, error) {
+	secret, err := s.lookup.Secret(ctx, s.namespace, name)
+	s.lookup.note(err)
+	if err == nil {
+		s.lookup.secrets = append(s.lookup.secrets, secret)
+	}
+	return secret, err
+}

@@ -1,0 +1,141 @@
+// Package storage gives a pod its model: by download, from a volume claim or from an OCI image.
+// The controller uses it for storageUris, and the webhook for everything else.
+package storage
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kserve/kserve/pkg/apis/serving/v1alpha1"
+	"github.com/kserve/kserve/pkg/apis/serving/v1beta1"
+	listers "github.com/kserve/kserve/pkg/client/listers/serving/v1alpha1"
+	"github.com/kserve/kserve/pkg/constants"
+	kserveutils "github.com/kserve/kserve/pkg/controller/v1beta1/inferenceservice/utils"
+	"github.com/kserve/kserve/pkg/utils"
+	"github.com/kserve/kserve/pkg/webhook/admission/pod"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
+
+	"modelwright.dev/modelwright/pkg/config"
+	"modelwright.dev/modelwright/pkg/spec"
+)
+
+var (
+	hasScheme = regexp.MustCompile(`\w://`)
+	// KServe's modelcar puts the reference into a shell command, unquoted.
+	imageReference = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:/@+-]*$`)
+)
+
+// Provider looks up what a model's storage needs.
+type Provider struct {
+	Containers  listers.ClusterStorageContainerLister
+	Credentials Credentials
+}
+
+// Request names the models of one pod.
+type Request struct {
+	Namespace   string
+	Annotations map[string]string
+	URIs        []v1beta1.StorageUri
+	// Single marks the one storageUri, whose volumes have fixed names.
+	Single bool
+	// Spec picks credentials from the storage Secret.
+	Spec *v1beta1.StorageSpec
+	// Container names a ClusterStorageContainer.
+	Container string
+}
+
+// Check says whether anything can fetch uri. container names a ClusterStorageContainer, or is empty.
+func (p Provider) Check(uri, container string) error {
+	if err := checkSyntax(uri); err != nil {
+		return err
+	}
+	found, err := p.container(uri, container)
+	if err != nil || found != nil || !hasScheme.MatchString(uri) || utils.IsPrefixSupported(uri, kserveutils.SupportedStorageURIPrefixList) {
+		return err
+	}
+	return unsupported("nothing can fetch %.200q; use a local path or one of %s, or add a ClusterStorageContainer for it",
+		uri, strings.Join(kserveutils.SupportedStorageURIPrefixList, " "))
+}
+
+// Mount adds the volumes, init containers and credentials that req needs. Doing so twice changes nothing.
+func (p Provider) Mount(ctx context.Context, podSpec *corev1.PodSpec, req Request, cfg *config.Config) error {
+	for _, source := range req.URIs {
+		if err := checkSyntax(source.Uri); err != nil {
+			return err
+		}
+	}
+	container, err := p.container(req.URIs[0].Uri, req.Container)
+	if err != nil {
+		return err
+	}
+	settings := cfg.StorageInitializer
+	if settings.CaBundleConfigMapName != "" && req.Namespace != cfg.KServeNamespace {
+		settings.CaBundleConfigMapName = constants.DefaultGlobalCaBundleConfigMapName
+	}
+
+	lookup := newLookup(p.Credentials)
+	err = pod.CommonStorageInitialization(ctx, &pod.StorageInitializerParams{
+		Namespace:            req.Namespace,
+		StorageURIs:          req.URIs,
+		IsReadOnly:           pod.GetStorageInitializerReadOnlyFlag(req.Annotations),
+		PodSpec:              podSpec,
+		CredentialBuilder:    lookup.builder(cfg),
+		Config:               &settings,
+		IsvcAnnotations:      req.Annotations,
+		StorageSpec:          req.Spec,
+		StorageContainerSpec: container,
+		IsLegacyURI:          req.Single,
+	})
+	return lookup.finish(utils.GetInitContainerWithName(podSpec, constants.StorageInitializerContainerName), err)
+}
+
+// container returns a copy of the named ClusterStorageContainer, or else of the first by name that takes uri.
+func (p Provider) container(uri, name string) (*v1alpha1.StorageContainerSpec, error) {
+	all, err := p.Containers.List(labels.Everything())
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(all, func(a, b *v1alpha1.ClusterStorageContainer) int { return cmp.Compare(a.Name, b.Name) })
+	for _, c := range all {
+		usable := !c.IsDisabled() && cmp.Or(c.Spec.WorkloadType, v1alpha1.InitContainer) == v1alpha1.InitContainer
+		if !usable || name != "" && c.Name != name {
+			continue
+		}
+		// A container with a broken regex takes nothing, and so cannot stop the others.
+		if supported, _ := c.Spec.IsStorageUriSupported(uri); supported {
+			found := c.Spec.DeepCopy()
+			found.SupportsMultiModelDownload = ptr.To(ptr.Deref(found.SupportsMultiModelDownload, false))
+			return found, nil
+		}
+	}
+	if name != "" {
+		return nil, unsupported("there is no enabled ClusterStorageContainer %q of type initContainer that takes %.200q", name, uri)
+	}
+	return nil, nil
+}
+
+func checkSyntax(uri string) error {
+	if _, normalized, isOCI := utils.ParseOciScheme(uri); isOCI {
+		if !imageReference.MatchString(strings.TrimPrefix(normalized, constants.OciURIPrefix)) {
+			return spec.Invalid("", "%.200q does not name an image; use oci://<registry>/<name>:<tag>", uri)
+		}
+	}
+	if rest, isPVC := strings.CutPrefix(uri, constants.PvcURIPrefix); isPVC {
+		parts := strings.Split(rest, "/")
+		if len(validation.IsDNS1123Subdomain(parts[0])) > 0 || slices.Contains(parts, "..") {
+			return spec.Invalid("", "%.200q does not name a place in a claim; use pvc://<claim>/<path>", uri)
+		}
+	}
+	return nil
+}
+
+func unsupported(format string, args ...any) error {
+	return &spec.Fault{Reason: spec.ReasonStorageNotSupported, Message: fmt.Sprintf(format, args...)}
+}
