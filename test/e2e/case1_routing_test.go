@@ -1,0 +1,57 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+)
+
+func TestCase1Routing(t *testing.T) {
+	// Only the transformer understands this form.
+	const text = `{"instances":["1,2","-3,-4"]}`
+
+	ns := newNamespace(t, "routing")
+	ns.apply("volume.yaml")
+	t.Cleanup(func() { ns.kubectl("delete", "persistentvolume", ns.name, "--wait=false") })
+	ns.awaitField("pod/fill", "{.status.phase}", "Succeeded")
+
+	t.Run("Ingress", func(t *testing.T) {
+		ns := ns.in(t)
+		ns.apply("transformer.yaml")
+		host := ns.awaitReady("iris").Status.URL.Host
+		ns.awaitField("ingress/iris", "{.spec.ingressClassName}", "traefik")
+		eventually(t, "the volume's first model answers", answers(host, "iris", text, "high low"))
+
+		ns.patch("isvc/iris", `{"spec": {"predictor": {"model": {"storageUri": "pvc://models/v2"}}}}`)
+		eventually(t, "its second model answers", answers(host, "iris", text, "low low"))
+	})
+
+	t.Run("HTTPRoute", func(t *testing.T) {
+		ns := ns.in(t)
+		ns.kubectl("delete", "isvc/iris", "--cascade=foreground", "--timeout", patience.String())
+		ns.awaitGone("ingress/iris")
+		enableGatewayAPI(t)
+
+		ns.apply("transformer.yaml")
+		ns.awaitField("httproute/iris", `{.status.parents[0].conditions[?(@.type=="Accepted")].status}`, "True")
+		host := ns.awaitReady("iris").Status.URL.Host
+		ns.awaitGone("ingress/iris")
+		eventually(t, "the model answers", answers(host, "iris", text, "high low"))
+	})
+}
+
+// enableGatewayAPI changes the running controller's setting until the test ends.
+func enableGatewayAPI(t *testing.T) {
+	const settings = "configmap/inferenceservice-config"
+	system := namespace{t, systemNamespace}
+	set := func(ingress string) {
+		patch, err := json.Marshal(map[string]any{"data": map[string]string{"ingress": ingress}})
+		must(t, err)
+		system.patch(settings, string(patch))
+	}
+	before := system.kubectl("get", settings, "--output", "jsonpath={.data.ingress}")
+	set(strings.Replace(before, `"enableGatewayApi": false`, `"enableGatewayApi": true`, 1))
+	t.Cleanup(func() { set(before) })
+}

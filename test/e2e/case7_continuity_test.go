@@ -1,0 +1,169 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const (
+	installScript = "test/e2e/install.sh"
+	kserveManager = "deployment/kserve-controller-manager"
+	kserveLease   = "lease/kserve-controller-manager-leader-lock"
+)
+
+func TestCase7Updates(t *testing.T) {
+	ns := newNamespace(t, "updates")
+	host := serveSteadily(ns)
+
+	updateModel(ns, host)
+	undisturbed(ns, "restart the controller", func() {
+		system := namespace{t, systemNamespace}
+		system.kubectl("rollout", "restart", "deployment/controller")
+		system.awaitRollout("controller")
+		awaitReconciled(ns, 3)
+	})
+}
+
+// TestCase7Migration follows docs/migrating.md there and back. After each step it replaces the
+// model's pods, so that every combination of webhooks gets to admit some.
+func TestCase7Migration(t *testing.T) {
+	kserve, system := namespace{t, "kserve"}, namespace{t, systemNamespace}
+	t.Cleanup(func() {
+		deleteKServeWebhooks(kserve)
+		kserve.kubectl("delete", "namespace", kserve.name, "--ignore-not-found")
+		run(t, "hack/uninstall.sh")
+		run(t, installScript, "modelwright")
+	})
+	run(t, "hack/uninstall.sh")
+	run(t, installScript, "kserve")
+
+	ns := newNamespace(t, "migration")
+	host := serveSteadily(ns)
+	step := func(what string, do func()) {
+		t.Helper()
+		undisturbed(ns, what, do)
+		replacePods(ns)
+	}
+
+	step("install Modelwright beside KServe", func() {
+		system.kubectl("create", "namespace", system.name)
+		system.kubectl("create", "configmap", "config-modelwright", "--from-literal", "kserve-namespace=kserve")
+		run(t, installScript, "modelwright")
+	})
+	step("hand KServe's lease to Modelwright", func() {
+		kserve.kubectl("rollout", "restart", kserveManager)
+		kserve.awaitField(kserveLease, "{.spec.holderIdentity}", "modelwright")
+		awaitReconciled(ns, 3)
+	})
+	step("switch KServe off", func() {
+		deleteKServeWebhooks(kserve)
+		kserve.kubectl("scale", kserveManager, "--replicas", "0")
+	})
+	updateModel(ns, host)
+
+	step("switch KServe on", func() {
+		kserve.kubectl("scale", kserveManager, "--replicas", "1")
+		run(t, installScript, "kserve-webhooks")
+	})
+	step("hand the lease back", func() {
+		system.kubectl("scale", "deployment/controller", "--replicas", "0")
+		eventually(t, "the controller's pods have ended", func() error {
+			if pods := system.kubectl("get", "pods", "--output", "name"); strings.Contains(pods, "pod/controller-") {
+				return errors.New(pods)
+			}
+			return nil
+		})
+		kserve.kubectl("delete", kserveLease)
+		awaitReconciled(ns, 4)
+		if holder := kserve.kubectl("get", kserveLease, "--output", "jsonpath={.spec.holderIdentity}"); !strings.HasPrefix(holder, "kserve-controller-manager-") {
+			t.Fatalf("The lease is held by %q, want KServe's manager", holder)
+		}
+	})
+	step("uninstall Modelwright", func() { run(t, "hack/uninstall.sh", "--keep-finalizers") })
+	must(t, answers(host, "iris", instance, answerV2)())
+}
+
+func deleteKServeWebhooks(kserve namespace) {
+	kserve.kubectl("delete", "mutatingwebhookconfigurations,validatingwebhookconfigurations", "--selector", "app.kubernetes.io/name=kserve")
+}
+
+// serveSteadily starts a service and sends it requests until the test ends. None may fail.
+func serveSteadily(ns namespace) (host string) {
+	t := ns.t
+	t.Helper()
+	ns.apply("service.yaml")
+	host = ns.awaitReady("iris").Status.URL.Host
+	eventually(t, "the model answers", answers(host, "iris", instance, answerV1))
+
+	stop := keepSending(t, answers(host, "iris", instance, answerV1, answerV2))
+	t.Cleanup(func() {
+		sent, failures := stop()
+		t.Logf("%d of %d requests failed", len(failures), sent)
+		if sent == 0 || len(failures) > 0 {
+			t.Errorf("Requests were lost, starting with:\n%v", errors.Join(failures[:min(10, len(failures))]...))
+		}
+	})
+	return host
+}
+
+func updateModel(ns namespace, host string) {
+	ns.t.Helper()
+	ns.patch("isvc/iris", fmt.Sprintf(`{"spec": {"predictor": {"model": {"storageUri": %q}}}}`, modelV2))
+	eventually(ns.t, "the new model answers", answers(host, "iris", instance, answerV2))
+	ns.awaitRollout("iris-predictor")
+}
+
+// awaitReconciled makes a change that touches no pod, and waits until a controller has acted on it.
+// From then on, whatever that controller would do to the pods has been done.
+func awaitReconciled(ns namespace, maxReplicas int) {
+	ns.t.Helper()
+	eventually(ns.t, "the change is admitted", func() error {
+		_, err := command("", "kubectl", "patch", "isvc/iris", "--namespace", ns.name, "--type", "merge",
+			"--patch", fmt.Sprintf(`{"spec": {"predictor": {"maxReplicas": %d}}}`, maxReplicas))
+		return err
+	})
+	ns.awaitField("hpa/iris-predictor", "{.spec.maxReplicas}", fmt.Sprint(maxReplicas))
+}
+
+// undisturbed shows that a step neither restarts the model's pods nor changes their template.
+func undisturbed(ns namespace, what string, step func()) {
+	ns.t.Helper()
+	snapshot := func() (state []string) {
+		for _, pod := range ns.pods("iris") {
+			state = append(state, pod.Name)
+			for _, container := range pod.Status.ContainerStatuses {
+				state = append(state, container.ContainerID)
+			}
+		}
+		return append(state, ns.kubectl("get", "deployment/iris-predictor", "--output", "jsonpath={.spec.template}"))
+	}
+	ns.t.Log("Step:", what)
+	before := snapshot()
+	step()
+	if after := snapshot(); !slices.Equal(before, after) {
+		ns.t.Errorf("The step %q disturbed the model's pods\nbefore: %v\nafter:  %v", what, before, after)
+	}
+}
+
+// replacePods replaces the model's pod as a drain with a spare would: a second pod comes up, then the
+// first goes. A rollout restart would not do, since KServe's manager reverts it.
+func replacePods(ns namespace) {
+	ns.t.Helper()
+	old := ns.pods("iris")[0].Name
+	// Without this label the pod leaves its ReplicaSet, which makes another, but stays in the Service.
+	ns.kubectl("label", "pod", old, "pod-template-hash-")
+	eventually(ns.t, "a new pod has loaded the model", func() error {
+		for _, pod := range ns.pods("iris") {
+			if statuses := pod.Status.ContainerStatuses; pod.Name != old && len(statuses) > 0 && statuses[0].Ready {
+				return nil
+			}
+		}
+		return errors.New("no other pod is ready")
+	})
+	ns.kubectl("delete", "pod", old, "--wait=false")
+}

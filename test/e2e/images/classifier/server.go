@@ -1,0 +1,88 @@
+package main
+
+import (
+	"encoding/json"
+	"log"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+type server struct {
+	http.ServeMux
+	dir         string
+	models      sync.Map // name to *model
+	predictions *prometheus.CounterVec
+}
+
+func newServer(dir string) *server {
+	s := &server{dir: dir, predictions: prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "classifier_predictions_total",
+		Help: "Instances classified.",
+	}, []string{"model"})}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(s.predictions)
+
+	s.HandleFunc("POST /v1/models/{call}", s.handlePredict)
+	s.HandleFunc("POST /v2/repository/models/{name}/load", s.handleLoad)
+	s.HandleFunc("POST /v2/repository/models/{name}/unload", s.handleUnload)
+	s.HandleFunc("POST /burn", handleBurn)
+	s.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	return s
+}
+
+func (s *server) load(name, dir string) error {
+	m, err := readModel(filepath.Join(dir, "model.json"))
+	if err != nil {
+		return err
+	}
+	s.models.Store(name, m)
+	return nil
+}
+
+func (s *server) handleLoad(w http.ResponseWriter, r *http.Request) {
+	name := r.PathValue("name")
+	if err := s.load(name, filepath.Join(s.dir, filepath.Base(name))); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+	}
+}
+
+func (s *server) handleUnload(_ http.ResponseWriter, r *http.Request) {
+	s.models.Delete(r.PathValue("name"))
+}
+
+func (s *server) handlePredict(w http.ResponseWriter, r *http.Request) {
+	name, isPredict := strings.CutSuffix(r.PathValue("call"), ":predict")
+	m, loaded := s.models.Load(name)
+	if !isPredict || !loaded {
+		http.Error(w, "no model named "+name, http.StatusNotFound)
+		return
+	}
+	var request struct{ Instances [][]float64 }
+	err := json.NewDecoder(r.Body).Decode(&request)
+	classes := make([]string, len(request.Instances))
+	for i := 0; err == nil && i < len(classes); i++ {
+		classes[i], err = m.(*model).classify(request.Instances[i])
+	}
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	s.predictions.WithLabelValues(name).Add(float64(len(classes)))
+	w.Header().Set("Content-Type", "application/json")
+	if err := json.NewEncoder(w).Encode(map[string]any{"predictions": classes}); err != nil {
+		log.Print(err)
+	}
+}
+
+// handleBurn keeps a CPU busy for a moment, as a costly model would.
+func handleBurn(http.ResponseWriter, *http.Request) {
+	for end := time.Now().Add(20 * time.Millisecond); time.Now().Before(end); {
+		continue
+	}
+}

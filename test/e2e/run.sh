@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# Usage: run.sh                  set up, install, test, and remove what was set up
+#        run.sh up               start the node and install what the cases need
+#        run.sh install          build and install Modelwright
+#        run.sh test [CASE...]   run cases
+#        run.sh exec COMMAND...  run a command with the cluster in reach
+#        run.sh down             remove the node
+# docs/e2e.md describes the cases and the variables E2E_CASES and E2E_KUBECONFIG.
+set -euo pipefail
+[[ -z ${E2E_KUBECONFIG:-} ]] || E2E_KUBECONFIG=$(realpath "$E2E_KUBECONFIG")
+cd "$(dirname "$0")/../.."
+source test/e2e/lib/common.sh
+source test/e2e/lib/tools.sh
+if [[ -n ${E2E_KUBECONFIG:-} ]]; then
+  source test/e2e/lib/named-cluster.sh
+else
+  source test/e2e/lib/node.sh
+fi
+
+up() {
+  install_tools
+  cluster_up
+  cluster_exec test/e2e/install.sh dependencies
+}
+
+run_cases() {
+  local cases
+  read -ra cases <<<"${*:-$E2E_CASES}"
+  step "Running cases ${cases[*]}"
+  # Without a package argument, go test prints as it goes.
+  with_gateway go test -C test/e2e -tags e2e -vet off -count 1 -timeout 30m -v \
+    -run "^TestCase($(IFS='|' && echo "${cases[*]}"))"
+}
+
+use_tools
+case ${1:-all} in
+all)
+  cluster_check
+  trap cluster_down EXIT
+  trap 'exit 130' INT TERM HUP
+  up
+  cluster_exec test/e2e/install.sh modelwright
+  run_cases
+  ;;
+up) cluster_check && up ;;
+install) cluster_exec test/e2e/install.sh modelwright ;;
+test) run_cases "${@:2}" ;;
+exec) cluster_exec "${@:2}" ;;
+down) cluster_down ;;
+*) die "unknown command '$1'; choose up, install, test, exec or down" ;;
+esac
