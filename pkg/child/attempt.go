@@ -24,7 +24,7 @@ type attempt struct {
 
 func (a *attempt) run(ctx context.Context) Result {
 	key := keyOf(a.want)
-	live, err := a.find(ctx, a.kind, key, a.old.Foreign || a.Mode != Write)
+	live, err := a.Find(ctx, a.kind, key, a.old.Foreign || a.Mode != Write)
 	if errors.Is(err, optional.ErrNotInstalled) {
 		a.next = record{}
 		return Result{Err: &Error{ReasonNotInstalled, fmt.Sprintf("%s needs the CRD %s, which this cluster does not serve", a.id, a.kind.CRD)}}
@@ -34,7 +34,7 @@ func (a *attempt) run(ctx context.Context) Result {
 		if !apierrors.IsAlreadyExists(result.Err) {
 			return result
 		}
-		if live, err = a.find(ctx, a.kind, key, true); err == nil && live == nil {
+		if live, err = a.Find(ctx, a.kind, key, true); err == nil && live == nil {
 			return result // The cache is behind, and its next event brings us back.
 		}
 	}

@@ -113,7 +113,7 @@ func (p *Pass) Prune(ctx context.Context, k *Kind, owner metav1.Object, keep fun
 		if keep(unseen) || p.Mode == Paused {
 			continue
 		}
-		obj, err := p.find(ctx, k, keyOf(unseen), rec.Want != "")
+		obj, err := p.Find(ctx, k, keyOf(unseen), rec.Want != "")
 		if obj != nil && p.Owns(obj) {
 			prune(obj)
 		} else if err == nil {
@@ -146,8 +146,8 @@ func (p *Pass) Delete(ctx context.Context, k *Kind, obj Object) error {
 	return nil
 }
 
-// find looks in the cache and, if asked to look further, beyond its selector.
-func (p *Pass) find(ctx context.Context, k *Kind, key types.NamespacedName, further bool) (Object, error) {
+// Find looks in the cache and, if asked to look further, beyond its selector.
+func (p *Pass) Find(ctx context.Context, k *Kind, key types.NamespacedName, further bool) (Object, error) {
 	obj, err := k.Get(key)
 	if obj != nil || err != nil || !further || k.source.LabelSelector == "" {
 		return obj, err

@@ -23,18 +23,6 @@ import (
 	"modelwright.dev/modelwright/pkg/optional"
 )
 
-// The CRDs that we use when a cluster has them.
-const (
-	KnativeServiceCRD = "services.serving.knative.dev"
-	VirtualServiceCRD = "virtualservices.networking.istio.io"
-	TelemetryCRD      = "telemetries.telemetry.istio.io"
-	HTTPRouteCRD      = "httproutes.gateway.networking.k8s.io"
-	ScaledObjectCRD   = "scaledobjects.keda.sh"
-	CollectorCRD      = "opentelemetrycollectors.opentelemetry.io"
-	ServiceMonitorCRD = "servicemonitors.monitoring.coreos.com"
-	PredictorCRD      = "predictors.serving.kserve.io"
-)
-
 // Set is the kinds of one cluster.
 type Set struct {
 	Deployment, Service, HPA, Ingress, ModelConfig               *child.Kind

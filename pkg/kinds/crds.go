@@ -1,0 +1,46 @@
+package kinds
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/metadata"
+
+	"modelwright.dev/modelwright/pkg/optional"
+)
+
+// The CRDs that we use when a cluster has them.
+const (
+	KnativeServiceCRD = "services.serving.knative.dev"
+	VirtualServiceCRD = "virtualservices.networking.istio.io"
+	TelemetryCRD      = "telemetries.telemetry.istio.io"
+	HTTPRouteCRD      = "httproutes.gateway.networking.k8s.io"
+	ScaledObjectCRD   = "scaledobjects.keda.sh"
+	CollectorCRD      = "opentelemetrycollectors.opentelemetry.io"
+	ServiceMonitorCRD = "servicemonitors.monitoring.coreos.com"
+	PredictorCRD      = "predictors.serving.kserve.io"
+)
+
+// RequiredCRDs are KServe's API, without which nothing works.
+var RequiredCRDs = []string{
+	"inferenceservices.serving.kserve.io",
+	"trainedmodels.serving.kserve.io",
+	"servingruntimes.serving.kserve.io",
+	"clusterservingruntimes.serving.kserve.io",
+	"clusterstoragecontainers.serving.kserve.io",
+}
+
+// MissingCRDs returns those of the named CRDs that the cluster lacks.
+func MissingCRDs(ctx context.Context, client metadata.Interface, names ...string) ([]string, error) {
+	var missing []string
+	for _, name := range names {
+		if _, err := client.Resource(optional.CRDs).Get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			missing = append(missing, name)
+		} else if err != nil {
+			return nil, fmt.Errorf("looking for CRD %s: %w", name, err)
+		}
+	}
+	return missing, nil
+}

@@ -1,0 +1,38 @@
+package lifecycle
+
+import (
+	"fmt"
+
+	"github.com/kserve/kserve/pkg/apis/serving/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+)
+
+// MarkRoutesWaiting says that routes are not made, or moved, before a component has come up.
+func (r *Report) MarkRoutesWaiting(component v1beta1.ComponentType) {
+	r.MarkWaiting(v1beta1.IngressReady, "WaitingForComponent", fmt.Sprintf("Traffic is routed once the %s is ready", component))
+}
+
+// MarkHostInvalid says why the service has no public host.
+func (r *Report) MarkHostInvalid(err error) {
+	r.MarkFailed(v1beta1.IngressReady, "InvalidHost", err.Error())
+}
+
+// PropagateHTTPRoutes sets IngressReady once every route has been taken up by its Gateway.
+// Ingresses and VirtualServices report nothing that could be relied on, so existing is enough for them.
+func (r *Report) PropagateHTTPRoutes(routes []*gatewayv1.HTTPRoute) {
+	r.MarkReady(v1beta1.IngressReady, "", "")
+	for _, route := range routes {
+		if len(route.Status.Parents) == 0 {
+			r.MarkWaiting(v1beta1.IngressReady, "ParentStatusNotAvailable", "No Gateway has taken up HTTPRoute "+route.Name)
+		}
+		for _, parent := range route.Status.Parents {
+			for _, c := range parent.Conditions {
+				if c.Status == metav1.ConditionFalse {
+					r.MarkFailed(v1beta1.IngressReady, c.Reason, fmt.Sprintf("HTTPRoute %s: %s", route.Name, c.Message))
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package reconciler
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log"
+	"math"
+	"os"
+	"sync"
+
+	"knative.dev/pkg/configmap"
+	"knative.dev/pkg/controller"
+	"knative.dev/pkg/injection"
+	"knative.dev/pkg/injection/sharedmain"
+	"knative.dev/pkg/leaderelection"
+	"knative.dev/pkg/logging"
+
+	"modelwright.dev/modelwright/pkg/app"
+	"modelwright.dev/modelwright/pkg/kinds"
+	"modelwright.dev/modelwright/pkg/parse"
+)
+
+const (
+	component  = "controller"
+	workersEnv = "K_THREADS_PER_CONTROLLER"
+)
+
+// Main runs the controllers under sharedmain until the process is told to stop.
+func Main(constructors ...Constructor) {
+	process := app.Start(component)
+	workers, err := parse.Int(workersEnv, cmp.Or(os.Getenv(workersEnv), "32"), 1, math.MaxInt16)
+	if err != nil {
+		log.Fatal(err)
+	}
+	controller.DefaultThreadsPerController = int(workers)
+	clients, err := kinds.NewClients(process.Config)
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := requireKServeCRDs(process.Context, clients); err != nil {
+		log.Fatal(err)
+	}
+
+	var shared *Shared
+	var leading sync.WaitGroup
+	var injected []injection.ControllerConstructor
+	for _, construct := range constructors {
+		injected = append(injected, func(ctx context.Context, _ configmap.Watcher) *controller.Impl {
+			if shared == nil {
+				shared = NewShared(ctx, clients)
+				leading.Go(func() { lead(ctx, shared, process) })
+			}
+			return construct(ctx, shared)
+		})
+	}
+	// sharedmain's elections are off, since Shared runs one for all.
+	sharedmain.MainWithConfig(sharedmain.WithHADisabled(process.Context), component, process.Config, injected...)
+	leading.Wait() // Releasing the Lease is what lets a standby take over at once.
+}
+
+func lead(ctx context.Context, shared *Shared, process *app.Process) {
+	if shared.Sync(ctx) != nil {
+		return
+	}
+	process.Ready.Store(true)
+	if err := shared.Lead(ctx, leaderelection.GetConfig(ctx).GetComponentConfig(component)); err != nil {
+		logging.FromContext(ctx).Fatalw("Cannot stand for election", "error", err)
+	}
+}
+
+// requireKServeCRDs turns what would be a silent hang of the injected informers into a message.
+func requireKServeCRDs(ctx context.Context, clients kinds.Clients) error {
+	missing, err := kinds.MissingCRDs(ctx, clients.Metadata, kinds.RequiredCRDs...)
+	if err == nil && len(missing) > 0 {
+		err = fmt.Errorf("the cluster lacks KServe's CRDs %v; hack/install-kserve-api.sh creates them", missing)
+	}
+	return err
+}

@@ -1,0 +1,68 @@
+package trainedmodel
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/kserve/kserve/pkg/apis/serving/v1alpha1"
+	"github.com/kserve/kserve/pkg/apis/serving/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"knative.dev/pkg/controller"
+
+	"modelwright.dev/modelwright/pkg/child"
+	servingclient "modelwright.dev/modelwright/pkg/client/injection/client"
+	modelinformer "modelwright.dev/modelwright/pkg/client/injection/informers/serving/v1alpha1/trainedmodel"
+	serviceinformer "modelwright.dev/modelwright/pkg/client/injection/informers/serving/v1beta1/inferenceservice"
+	generated "modelwright.dev/modelwright/pkg/client/injection/reconciler/serving/v1alpha1/trainedmodel"
+	"modelwright.dev/modelwright/pkg/informer"
+	"modelwright.dev/modelwright/pkg/reconciler"
+)
+
+// NewController wakes a model for its own changes, and for whatever may move its parent's list.
+func NewController(ctx context.Context, shared *reconciler.Shared) *controller.Impl {
+	models := modelinformer.Get(ctx)
+	r := &Reconciler{
+		Shared: shared,
+		client: servingclient.Get(ctx),
+		lists:  &lists{Shared: shared, services: serviceinformer.Get(ctx).Lister(), byParent: map[types.NamespacedName]*standing{}},
+	}
+	impl := generated.NewImpl(shared.ImplContext(ctx), r, func(*controller.Impl) controller.Options {
+		return controller.Options{FinalizerName: finalizer, SkipStatusUpdates: true}
+	})
+	queue := shared.Manage(ctx, "trainedmodel", impl, reconciler.KeysOf(models.Informer().GetStore()))
+	queue.Precheck = func(key types.NamespacedName) error {
+		if model, err := models.Lister().TrainedModels(key.Namespace).Get(key.Name); err == nil && r.writes.Stale(model) {
+			return reconciler.ErrStale
+		}
+		return nil
+	}
+
+	wakeFamily := func(parent types.NamespacedName) {
+		r.lists.forget(parent)
+		for _, model := range shared.ModelsOf(parent) {
+			queue.Soon(reconciler.KeyOf(model))
+		}
+	}
+	informer.OnChange(models.Informer(), func(before, after *v1alpha1.TrainedModel) {
+		if after == nil {
+			r.writes.Forget(before.UID)
+		} else if queue.Soon(reconciler.KeyOf(after)); before != nil && before.Generation == after.Generation {
+			return
+		}
+		for _, model := range reconciler.Sides(before, after) {
+			wakeFamily(reconciler.ParentOf(model))
+		}
+	})
+	informer.OnChange(serviceinformer.Get(ctx).Informer(), func(before, after *v1beta1.InferenceService) {
+		wakeFamily(reconciler.KeyOf(cmp.Or(after, before)))
+	})
+	shared.Kinds.ModelConfig.OnChange(func(before, after child.Object) {
+		for _, list := range reconciler.Sides(before, after) {
+			if owner := metav1.GetControllerOfNoCopy(list); owner != nil {
+				wakeFamily(types.NamespacedName{Namespace: list.GetNamespace(), Name: owner.Name})
+			}
+		}
+	})
+	return impl
+}

@@ -1,0 +1,75 @@
+package trainedmodel
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/kserve/kserve/pkg/apis/serving/v1alpha1"
+	"github.com/kserve/kserve/pkg/constants"
+	corev1 "k8s.io/api/core/v1"
+	"knative.dev/pkg/apis"
+	duckv1 "knative.dev/pkg/apis/duck/v1"
+
+	"modelwright.dev/modelwright/pkg/models"
+	"modelwright.dev/modelwright/pkg/reconciler"
+)
+
+var gates = []apis.ConditionType{v1alpha1.IsMMSPredictor, v1alpha1.MemoryResourceAvailable, v1alpha1.InferenceServiceReady}
+
+// statusOf is all that a model can tell its owner; s is nil if its parent does not exist.
+func statusOf(model *v1alpha1.TrainedModel, s *standing) *v1alpha1.TrainedModelStatus {
+	status := &v1alpha1.TrainedModelStatus{Status: *model.Status.Status.DeepCopy()}
+	status.ObservedGeneration = model.Generation
+	parent := model.Spec.InferenceService
+	if s == nil {
+		reconciler.SetConditions(&status.Status, gates, []apis.Condition{failed(v1alpha1.InferenceServiceReady, "InferenceServiceNotReady",
+			"spec.inferenceService: there is no InferenceService %q; the model is loaded once there is", parent)})
+		return status
+	}
+
+	conditions := []apis.Condition{{Type: v1alpha1.InferenceServiceReady, Status: corev1.ConditionTrue}}
+	if !s.parent.Status.IsReady() {
+		conditions[0] = failed(v1alpha1.InferenceServiceReady, "InferenceServiceNotReady", "InferenceService %q is not Ready", parent)
+	}
+	if s.multiModel {
+		conditions = append(conditions, apis.Condition{Type: v1alpha1.IsMMSPredictor, Status: corev1.ConditionTrue}, memory(model, s))
+		path := constants.PredictPath(model.Name, s.parent.Spec.Predictor.GetImplementation().GetProtocol())
+		status.URL = below(s.parent.Status.URL, path)
+		if address := s.parent.Status.Address; address != nil {
+			status.Address = &duckv1.Addressable{URL: below(address.URL, path)}
+		}
+	} else {
+		conditions = append(conditions, failed(v1alpha1.IsMMSPredictor, "IsNotMMSPredictor",
+			"InferenceService %q serves one model; a multi-model predictor has no storage of its own", parent))
+	}
+	reconciler.SetConditions(&status.Status, gates, conditions)
+	return status
+}
+
+func memory(model *v1alpha1.TrainedModel, s *standing) apis.Condition {
+	const condition = v1alpha1.MemoryResourceAvailable
+	allotted := s.Listed.Has(model.Name) || !s.known && model.Labels[constants.TrainedModelAllocated] == s.parent.Name
+	switch {
+	case s.NoMemory.Has(model.Name):
+		return failed(condition, "MemoryResourceNotAvailable",
+			"spec.model.memory: %s does not fit beside the other models in %s, the memory limit in the predictor's own spec of InferenceService %q",
+			model.Spec.Model.Memory.String(), s.Limit.String(), s.parent.Name)
+	case s.NoRoom.Has(model.Name):
+		return failed(condition, "ModelListFull",
+			"The model list of InferenceService %q is at its limit of %d bytes; use another service", s.parent.Name, models.MaxListBytes)
+	case !allotted && s.parent.Status.IsReady():
+		return apis.Condition{Type: condition, Status: corev1.ConditionUnknown, Reason: "NotListedYet", Message: "The model fits, and is about to be listed"}
+	}
+	return apis.Condition{Type: condition, Status: corev1.ConditionTrue}
+}
+
+func failed(t apis.ConditionType, reason, format string, args ...any) apis.Condition {
+	return apis.Condition{Type: t, Status: corev1.ConditionFalse, Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+func below(base *apis.URL, path string) *apis.URL {
+	if base == nil {
+		return nil
+	}
+	return &apis.URL{Scheme: base.Scheme, Host: base.Host, Path: strings.TrimSuffix(base.Path, "/") + path}
+}

@@ -1,0 +1,72 @@
+package trainedmodel
+
+import (
+	"sync"
+
+	"github.com/kserve/kserve/pkg/apis/serving/v1beta1"
+	listers "github.com/kserve/kserve/pkg/client/listers/serving/v1beta1"
+	"github.com/kserve/kserve/pkg/constants"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"modelwright.dev/modelwright/pkg/config"
+	"modelwright.dev/modelwright/pkg/models"
+	"modelwright.dev/modelwright/pkg/reconciler"
+	"modelwright.dev/modelwright/pkg/reconciler/inferenceservice/resources"
+	"modelwright.dev/modelwright/pkg/reconciler/inferenceservice/resources/names"
+	"modelwright.dev/modelwright/pkg/spec"
+)
+
+// standing is what all the models of one parent have in common.
+type standing struct {
+	cfg *config.Config
+	// parent has its defaults, if it is multi-model.
+	parent     *v1beta1.InferenceService
+	multiModel bool
+	// known is false while the list cannot be seen: not yet made, or not yet adopted from KServe.
+	known bool
+	models.List
+}
+
+// lists remembers each parent's standing between changes, so that n models cost one allotment, not n.
+type lists struct {
+	*reconciler.Shared
+	services listers.InferenceServiceLister
+
+	mu       sync.Mutex
+	byParent map[types.NamespacedName]*standing
+}
+
+// of returns nil if there is no such parent.
+func (l *lists) of(key types.NamespacedName) *standing {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	cfg := l.Settings.Load()
+	if s := l.byParent[key]; s != nil && s.cfg == cfg {
+		return s
+	}
+	stored, err := l.services.InferenceServices(key.Namespace).Get(key.Name)
+	if err != nil {
+		return nil
+	}
+
+	s := &standing{cfg: cfg, parent: stored}
+	mode, _ := spec.Mode(stored, cfg)
+	if parent, err := spec.WithDefaults(stored, mode, cfg); err == nil && mode != constants.ModelMeshDeployment && resources.MultiModel(parent) {
+		var present string
+		list, _ := l.Kinds.ModelConfig.Get(types.NamespacedName{Namespace: key.Namespace, Name: names.ModelConfig(key.Name)})
+		if list != nil && metav1.IsControlledBy(list, stored) {
+			present, s.known = list.(*corev1.ConfigMap).Data[constants.ModelConfigFileName], true
+		}
+		s.parent, s.multiModel, s.List = parent, true, models.Allot(parent, l.ModelsOf(key), present)
+	}
+	l.byParent[key] = s
+	return s
+}
+
+func (l *lists) forget(key types.NamespacedName) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.byParent, key)
+}

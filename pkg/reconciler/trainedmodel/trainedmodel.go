@@ -1,0 +1,108 @@
+// Package trainedmodel reports on TrainedModels. The list that they are in has one writer,
+// their parent's reconciler, so this one only reads it.
+package trainedmodel
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/kserve/kserve/pkg/apis/serving/v1alpha1"
+	"github.com/kserve/kserve/pkg/client/clientset/versioned"
+	"github.com/kserve/kserve/pkg/constants"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"knative.dev/pkg/controller"
+	pkgreconciler "knative.dev/pkg/reconciler"
+
+	"modelwright.dev/modelwright/pkg/child"
+	generated "modelwright.dev/modelwright/pkg/client/injection/reconciler/serving/v1alpha1/trainedmodel"
+	"modelwright.dev/modelwright/pkg/informer"
+	"modelwright.dev/modelwright/pkg/reconciler"
+)
+
+// finalizer is KServe's name, so that either controller can finish what the other began.
+const finalizer = "trainedmodel.finalizer"
+
+// Reconciler implements the generated reconciler interfaces.
+type Reconciler struct {
+	*reconciler.Shared
+	client versioned.Interface
+	lists  *lists
+	writes informer.Writes
+}
+
+var (
+	_ generated.Interface = (*Reconciler)(nil)
+	_ generated.Finalizer = (*Reconciler)(nil)
+)
+
+// ReconcileKind labels a model as KServe would, and says how it stands with its parent.
+func (r *Reconciler) ReconcileKind(ctx context.Context, model *v1alpha1.TrainedModel) pkgreconciler.Event {
+	r.writes.Note(model) // It may have just got its finalizer.
+	s := r.lists.of(reconciler.ParentOf(model))
+	model, err := r.label(ctx, model, s)
+	if err != nil {
+		return reconciler.Quietly(fmt.Errorf("labelling the model: %w", err))
+	}
+
+	status := statusOf(model, s)
+	if equality.Semantic.DeepEqual(&model.Status, status) {
+		return nil
+	}
+	model.Status = *status
+	saved, err := r.client.ServingV1alpha1().TrainedModels(model.Namespace).UpdateStatus(ctx, model, metav1.UpdateOptions{FieldManager: child.FieldManager})
+	if err != nil {
+		return reconciler.Quietly(fmt.Errorf("saving the status: %w", err))
+	}
+	r.writes.Note(saved)
+	return nil
+}
+
+// FinalizeKind lets a model go once it has left the list, or once nobody is going to take it off.
+func (r *Reconciler) FinalizeKind(_ context.Context, model *v1alpha1.TrainedModel) pkgreconciler.Event {
+	s := r.lists.of(reconciler.ParentOf(model))
+	if s == nil || s.parent.DeletionTimestamp != nil || !s.Listed.Has(model.Name) || r.Mode(s.cfg, model.Namespace, s.parent) == child.Paused {
+		return nil
+	}
+	// The list's change wakes us; the delay only catches a pause that begins meanwhile.
+	return controller.NewRequeueAfter(5 * time.Second)
+}
+
+// label keeps KServe's two labels true. It counts a parent's memory by them, and we remember by
+// the second who had a place in a list that was lost.
+func (r *Reconciler) label(ctx context.Context, model *v1alpha1.TrainedModel, s *standing) (*v1alpha1.TrainedModel, error) {
+	parent := model.Spec.InferenceService
+	if len(validation.IsValidLabelValue(parent)) > 0 {
+		parent = "" // No service that can run has such a name.
+	}
+	var allotted string
+	hadPlace := model.Labels[constants.TrainedModelAllocated] == parent
+	if s != nil && s.multiModel && !s.NoMemory.Has(model.Name) && (hadPlace || s.Listed.Has(model.Name)) {
+		allotted = parent
+	}
+
+	changes := map[string]*string{}
+	for key, value := range map[string]string{constants.ParentInferenceServiceLabel: parent, constants.TrainedModelAllocated: allotted} {
+		if model.Labels[key] != value {
+			if changes[key] = &value; value == "" {
+				changes[key] = nil
+			}
+		}
+	}
+	if len(changes) == 0 {
+		return model, nil
+	}
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"labels": changes, "resourceVersion": model.ResourceVersion}})
+	if err != nil {
+		return nil, err
+	}
+	model, err = r.client.ServingV1alpha1().TrainedModels(model.Namespace).Patch(ctx, model.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: child.FieldManager})
+	if err == nil {
+		r.writes.Note(model)
+	}
+	return model, err
+}

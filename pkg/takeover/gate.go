@@ -1,0 +1,161 @@
+// Package takeover keeps Modelwright and KServe's manager from ever working at the same time.
+package takeover
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
+	"knative.dev/pkg/logging"
+
+	"modelwright.dev/modelwright/pkg/config"
+	"modelwright.dev/modelwright/pkg/informer"
+)
+
+const (
+	// LeaseName is the Lease that KServe's manager leads by.
+	LeaseName = "kserve-controller-manager-leader-lock"
+	// Holder is the identity that all our replicas share, so that a restart of ours is no hand-back.
+	Holder = "modelwright"
+
+	leaseDuration = 60 * time.Second
+	renewEvery    = 10 * time.Second
+	// trustFor ends our work well before a standby of KServe's could take the Lease.
+	trustFor = 40 * time.Second
+	// headStart lets us take an abandoned Lease before KServe's next pod does. It is safe: a leader
+	// of KServe's gives up at most 12 s after its last renewal, and its Lease lasts 15 s.
+	headStart = 2 * time.Second
+	tick      = 200 * time.Millisecond
+)
+
+// Gate says whether we may write. While kserve-namespace is set, that takes KServe's Lease.
+type Gate struct {
+	client   coordinationclient.LeasesGetter
+	leases   *informer.Named[*coordinationv1.Lease]
+	settings func() *config.Config
+	clock    clock.PassiveClock
+	held     atomic.Pointer[claim]
+
+	// The rest belongs to the goroutine of Run.
+	watched   types.NamespacedName
+	version   string
+	changedAt time.Time
+	retryAt   time.Time
+}
+
+type claim struct {
+	namespace string
+	renewed   time.Time
+}
+
+// NewGate returns a Gate that is closed, if a takeover is configured, until Run has won the Lease.
+func NewGate(ctx context.Context, client coordinationclient.LeasesGetter, settings func() *config.Config) *Gate {
+	source := informer.SourceOf(&coordinationv1.Lease{}, client.Leases)
+	return &Gate{
+		client: client, settings: settings, clock: clock.RealClock{},
+		leases: informer.NewNamed[*coordinationv1.Lease](ctx, source, func(types.NamespacedName, bool) {}),
+	}
+}
+
+// Closed returns why we may not write, or "" if we may.
+func (g *Gate) Closed() string {
+	cfg := g.settings()
+	held := g.held.Load()
+	switch {
+	case cfg.Missing != "":
+		return cfg.Missing
+	case cfg.KServeNamespace == "", held != nil && held.namespace == cfg.KServeNamespace && g.clock.Since(held.renewed) < trustFor:
+		return ""
+	}
+	return fmt.Sprintf("KServe's Lease %s/%s is not ours", cfg.KServeNamespace, LeaseName)
+}
+
+// Run contends for the Lease until ctx ends, and calls opened whenever work may start again.
+// It never takes the Lease from a live holder, and never releases it.
+func (g *Gate) Run(ctx context.Context, opened func()) {
+	logger := logging.FromContext(ctx)
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for was := ""; ctx.Err() == nil; <-ticker.C {
+		if err := g.contend(ctx); err != nil && ctx.Err() == nil {
+			logger.Warnw("Cannot claim KServe's Lease", "error", err)
+			g.retryAt = g.clock.Now().Add(time.Second)
+		}
+		switch now := g.Closed(); now {
+		case was:
+		case "":
+			logger.Info("Taking up work")
+			opened()
+			was = now
+		default:
+			logger.Warnw("Writing nothing", "reason", now)
+			was = now
+		}
+	}
+}
+
+func (g *Gate) contend(ctx context.Context) error {
+	cfg := g.settings()
+	key := types.NamespacedName{Namespace: cfg.KServeNamespace, Name: LeaseName}
+	if key != g.watched {
+		g.leases.Release(g.watched)
+		g.watched, g.version = key, ""
+	}
+	now := g.clock.Now()
+	if key.Namespace == "" || cfg.Missing != "" || now.Before(g.retryAt) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, renewEvery)
+	defer cancel()
+	lease, err := g.leases.Get(ctx, key)
+	if err != nil {
+		return err
+	}
+
+	held := g.held.Load()
+	if lease == nil {
+		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
+	}
+	// Only our own clock is trusted: a holder counts as alive from when we saw its last renewal.
+	if lease.ResourceVersion != g.version {
+		g.version, g.changedAt = lease.ResourceVersion, now
+	}
+	switch holder := ptr.Deref(lease.Spec.HolderIdentity, ""); holder {
+	case Holder, "":
+		if held != nil && held.namespace == key.Namespace && now.Sub(held.renewed) < renewEvery {
+			return nil
+		}
+	default:
+		g.held.Store(nil)
+		duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
+		if now.Sub(g.changedAt) < duration-min(headStart, duration/7) {
+			return nil
+		}
+	}
+	return g.claim(ctx, lease.DeepCopy(), now)
+}
+
+func (g *Gate) claim(ctx context.Context, lease *coordinationv1.Lease, now time.Time) (err error) {
+	if ptr.Deref(lease.Spec.HolderIdentity, "") != Holder {
+		lease.Spec.HolderIdentity, lease.Spec.AcquireTime = ptr.To(Holder), &metav1.MicroTime{Time: now}
+		lease.Spec.LeaseTransitions = ptr.To(ptr.Deref(lease.Spec.LeaseTransitions, 0) + 1)
+	}
+	lease.Spec.RenewTime, lease.Spec.LeaseDurationSeconds = &metav1.MicroTime{Time: now}, ptr.To(int32(leaseDuration/time.Second))
+	if leases := g.client.Leases(lease.Namespace); lease.ResourceVersion == "" {
+		_, err = leases.Create(ctx, lease, metav1.CreateOptions{})
+	} else {
+		_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
+	}
+	if err == nil {
+		g.held.Store(&claim{lease.Namespace, now})
+		g.retryAt = now.Add(time.Second) // The cache shows the old holder for a moment yet.
+	}
+	return err
+}
