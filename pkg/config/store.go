@@ -21,12 +21,11 @@ import (
 // Store keeps the current Config. Unlike Knative's, it outlives a bad value, needs none of its
 // ConfigMaps to exist, and follows settings that name other ConfigMaps.
 type Store struct {
-	namespace string
-	watched   *informer.Named[*corev1.ConfigMap]
-	report    func(*corev1.ConfigMap, error)
-	stale     chan struct{}
-	current   atomic.Pointer[Config]
-	synced    atomic.Bool
+	StoreOptions
+	watched *informer.Named[*corev1.ConfigMap]
+	stale   chan struct{}
+	current atomic.Pointer[Config]
+	synced  atomic.Bool
 
 	// versions holds what was last read of each ConfigMap; "" stands for one that was absent.
 	versions map[types.NamespacedName]string
@@ -35,10 +34,19 @@ type Store struct {
 	handlers []func()
 }
 
-// NewStore watches the settings of the given system namespace until ctx ends.
-// It calls report for each fault in each new version of a ConfigMap.
-func NewStore(ctx context.Context, client corev1client.ConfigMapsGetter, namespace string, report func(*corev1.ConfigMap, error)) *Store {
-	s := &Store{namespace: namespace, report: report, stale: make(chan struct{}, 1), versions: map[types.NamespacedName]string{}}
+// StoreOptions says what a Store reads.
+type StoreOptions struct {
+	// Namespace is the system namespace.
+	Namespace string
+	// CABundle also reads the ConfigMap that the settings name for it, whatever that is called.
+	CABundle bool
+	// Report is called for each fault in each new version of a ConfigMap.
+	Report func(*corev1.ConfigMap, error)
+}
+
+// NewStore watches the settings until ctx ends.
+func NewStore(ctx context.Context, client corev1client.ConfigMapsGetter, options StoreOptions) *Store {
+	s := &Store{StoreOptions: options, stale: make(chan struct{}, 1), versions: map[types.NamespacedName]string{}}
 	s.current.Store(Default())
 	s.watched = informer.NewNamed[*corev1.ConfigMap](ctx, informer.SourceOf(&corev1.ConfigMap{}, client.ConfigMaps),
 		func(types.NamespacedName, bool) { s.markStale() })
@@ -90,8 +98,8 @@ func (s *Store) refresh(ctx context.Context) error {
 	defer cancel()
 	r := reading{Store: s, config: s.Load(), versions: map[types.NamespacedName]string{}}
 
-	r.apply(ctx, s.namespace, ModelwrightName)
-	home := cmp.Or(r.config.KServeNamespace, s.namespace)
+	r.apply(ctx, s.Namespace, ModelwrightName)
+	home := cmp.Or(r.config.KServeNamespace, s.Namespace)
 	r.apply(ctx, home, KServeName)
 	r.apply(ctx, constants.AutoscalerConfigmapNamespace, knativeAutoscalerName)
 	r.apply(ctx, constants.AutoscalerConfigmapNamespace, knativeDomainName)
@@ -164,13 +172,13 @@ func (r *reading) apply(ctx context.Context, namespace, name string) {
 	var faults []error
 	r.config, faults = r.config.read(cm, !watchedBefore || r.config.Missing != "")
 	for _, fault := range faults {
-		r.report(cm, fault)
+		r.Report(cm, fault)
 	}
 }
 
 func (r *reading) caBundle(ctx context.Context, namespace string) string {
 	name := r.config.StorageInitializer.CaBundleConfigMapName
-	if name == "" {
+	if name == "" || !r.StoreOptions.CABundle {
 		return ""
 	}
 	cm := r.changed(ctx, types.NamespacedName{Namespace: namespace, Name: name})
@@ -179,7 +187,7 @@ func (r *reading) caBundle(ctx context.Context, namespace string) string {
 	}
 	bundle := cm.Data[constants.DefaultCaBundleFileName]
 	if bundle == "" {
-		r.report(cm, fmt.Errorf("%s: missing, though storageInitializer.caBundleConfigMapName names this ConfigMap", constants.DefaultCaBundleFileName))
+		r.Report(cm, fmt.Errorf("%s: missing, though storageInitializer.caBundleConfigMapName names this ConfigMap", constants.DefaultCaBundleFileName))
 	}
 	return cmp.Or(bundle, r.config.CABundle)
 }

@@ -74,9 +74,13 @@ func NewShared(ctx context.Context, clients kinds.Clients) *Shared {
 		services:       services.GetIndexer(),
 		models:         models.GetIndexer(),
 	}
-	s.Settings = config.NewStore(ctx, clients.Kube.CoreV1(), system.Namespace(), func(cm *corev1.ConfigMap, fault error) {
-		logging.FromContext(ctx).Errorw("Keeping the last good value of a setting", "configMap", cm.Name, "error", fault)
-		s.Recorder.Event(cm, corev1.EventTypeWarning, "InvalidSetting", fault.Error())
+	s.Settings = config.NewStore(ctx, clients.Kube.CoreV1(), config.StoreOptions{
+		Namespace: system.Namespace(),
+		CABundle:  true,
+		Report: func(cm *corev1.ConfigMap, fault error) {
+			logging.FromContext(ctx).Errorw("Keeping the last good value of a setting", "configMap", cm.Name, "error", fault)
+			s.Recorder.Event(cm, corev1.EventTypeWarning, "InvalidSetting", fault.Error())
+		},
 	})
 	s.Settings.OnChange(s.resync)
 	s.Registry = optional.NewRegistry(clients.Metadata, s.resync)

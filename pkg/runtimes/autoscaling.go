@@ -16,6 +16,11 @@ const (
 	maxScaleAnnotation = "serving.kserve.io/max-scale"
 )
 
+// AutoscalingAnnotations are all those that Autoscaling reads.
+var AutoscalingAnnotations = []string{
+	constants.AutoscalerClass, minScaleAnnotation, maxScaleAnnotation, constants.AutoscalerMetrics, constants.TargetUtilizationPercentage,
+}
+
 // Autoscaling is what ModelMesh's annotations on a multi-model runtime ask for.
 type Autoscaling struct {
 	Class            constants.AutoscalerClassType

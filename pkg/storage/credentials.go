@@ -35,6 +35,18 @@ func CredentialsFrom(client corev1client.CoreV1Interface) Credentials {
 	}
 }
 
+// NoCredentials finds nothing. It serves where a pod is only checked or shown, not made.
+func NoCredentials() Credentials {
+	return Credentials{
+		ServiceAccount: func(_ context.Context, _, name string) (*corev1.ServiceAccount, error) {
+			return nil, apierrors.NewNotFound(corev1.Resource("serviceaccounts"), name)
+		},
+		Secret: func(_ context.Context, _, name string) (*corev1.Secret, error) {
+			return nil, apierrors.NewNotFound(corev1.Resource("secrets"), name)
+		},
+	}
+}
+
 // Grant gives a container the credentials of a ServiceAccount, or of the Secret that the pod's annotation names.
 func (c Credentials) Grant(ctx context.Context, pod *corev1.Pod, container *corev1.Container, serviceAccount string, cfg *config.Config) error {
 	l := newLookup(c)

@@ -66,6 +66,9 @@ func (r resolver) canary(ctx context.Context, stable *v1beta1.PredictorSpec, ent
 	}
 	isvc.Spec.Predictor.WorkerSpec, isvc.Spec.Predictor.AutoScaling = nil, nil
 
+	if err := check(isvc, v1beta1.PredictorComponent); err != nil {
+		return nil, err
+	}
 	c, err := r.component(ctx, isvc, v1beta1.PredictorComponent)
 	if err != nil {
 		return nil, err

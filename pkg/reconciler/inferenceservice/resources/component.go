@@ -48,9 +48,6 @@ func (r resolver) component(ctx context.Context, isvc *v1beta1.InferenceService,
 	role := roleOf(isvc, componentType)
 	c := &Component{Type: componentType, Name: names.Component(isvc, componentType), ComponentExtensionSpec: role.GetExtensions()}
 	c.app = names.App(c.Name)
-	if err := check(c, role); err != nil {
-		return nil, err
-	}
 
 	var runtime *runtimes.Runtime
 	var err error
@@ -87,11 +84,12 @@ func (r resolver) component(ctx context.Context, isvc *v1beta1.InferenceService,
 	return c, r.mountStorageURIs(ctx, isvc, c, role)
 }
 
-func check(c *Component, role role) error {
-	if problems := validation.IsDNS1035Label(c.Name); len(problems) > 0 {
-		return spec.Invalid("metadata.name", "the %s would be called %q, which is not a Service's name: %s", c.Type, c.Name, problems[0])
+func check(isvc *v1beta1.InferenceService, componentType v1beta1.ComponentType) error {
+	name := names.Component(isvc, componentType)
+	if problems := validation.IsDNS1035Label(name); len(problems) > 0 {
+		return spec.Invalid("metadata.name", "the %s would be called %q, which is not a Service's name: %s", componentType, name, problems[0])
 	}
-	switch len(role.GetImplementations()) {
+	switch len(roleOf(isvc, componentType).GetImplementations()) {
 	case 0:
 		return spec.Invalid("", "has nothing to run; set containers")
 	case 1:
@@ -111,30 +109,34 @@ func (r resolver) labels(isvc *v1beta1.InferenceService, c *Component, fromRunti
 }
 
 func (r resolver) pod(isvc *v1beta1.InferenceService, componentType v1beta1.ComponentType, role role) (corev1.PodSpec, *runtimes.Runtime, error) {
+	tellName := func(container *corev1.Container) {
+		utils.AddOrReplaceEnv(container, constants.InferenceServiceNameEnvVarKey, isvc.Name)
+	}
 	pod := corev1.PodSpec(*role.pod.DeepCopy())
+	if componentType != v1beta1.PredictorComponent {
+		main, err := r.callerOfPredictor(isvc, componentType)
+		if err != nil {
+			return pod, nil, err
+		}
+		if componentType == v1beta1.TransformerComponent {
+			tellName(main)
+		}
+		pod.Containers = slices.Concat([]corev1.Container{*main}, pod.Containers[min(1, len(pod.Containers)):])
+		return pod, nil, nil
+	}
+
 	var runtime *runtimes.Runtime
-	var err error
-	named := len(pod.Containers)
-	switch predictor := &isvc.Spec.Predictor; {
-	case componentType != v1beta1.PredictorComponent:
-		var container *corev1.Container
-		if container, err = r.callerOfPredictor(isvc, componentType); err == nil {
-			pod.Containers = slices.Concat([]corev1.Container{*container}, pod.Containers[min(1, len(pod.Containers)):])
+	if predictor := &isvc.Spec.Predictor; predictor.Model != nil {
+		var err error
+		if runtime, err = r.Runtimes.Choose(isvc.Namespace, predictor.Model, predictor.WorkerSpec != nil); err != nil {
+			return pod, nil, err
 		}
-		if named = 0; componentType == v1beta1.TransformerComponent {
-			named = 1
+		if pod, err = runtime.Pod(isvc); err != nil {
+			return pod, nil, err
 		}
-	case predictor.Model != nil:
-		if runtime, err = r.Runtimes.Choose(isvc.Namespace, predictor.Model, predictor.WorkerSpec != nil); err == nil {
-			pod, err = runtime.Pod(isvc)
-		}
-		named = len(pod.Containers)
 	}
-	if err != nil {
-		return pod, nil, err
-	}
-	for i := range named {
-		utils.AddOrReplaceEnv(&pod.Containers[i], constants.InferenceServiceNameEnvVarKey, isvc.Name)
+	for i := range pod.Containers {
+		tellName(&pod.Containers[i])
 	}
 	return pod, runtime, nil
 }

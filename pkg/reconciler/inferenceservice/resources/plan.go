@@ -79,7 +79,14 @@ func Resolve(ctx context.Context, stored *v1beta1.InferenceService, cfg *config.
 	}
 	r := resolver{p, sources}
 	stable := p.Service.Spec.Predictor.DeepCopy()
-	for _, componentType := range ComponentTypes(p.Service, p.Mode) {
+	types := ComponentTypes(p.Service, p.Mode)
+	// What only an edit can cure is told before what a missing runtime would hide.
+	for _, componentType := range types {
+		if err := check(p.Service, componentType); err != nil {
+			return nil, blame(err, componentType, "spec."+string(componentType))
+		}
+	}
+	for _, componentType := range types {
 		component, err := r.component(ctx, p.Service, componentType)
 		if err != nil {
 			return nil, blame(err, componentType, "spec."+string(componentType))

@@ -1,0 +1,59 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: config-modelwright
+  namespace: modelwright-system
+  labels:
+    app.kubernetes.io/name: modelwright
+data:
+  _example: |
+    # This block does nothing: it shows each key with its default. To change one, set it beside _example.
+
+    # Make the Service <name>-metrics for each InferenceService, and a ServiceMonitor where that kind exists.
+    enable-metrics-service: "true"
+
+    # Make the Istio Telemetry enable-prometheus-metrics in each namespace that has an InferenceService.
+    enable-telemetry: "true"
+
+    # Autoscale multi-model runtimes. Switch this off where ModelMesh's own controller runs.
+    enable-runtime-hpa: "true"
+
+    # How long a multi-model runtime of class hpa runs on after its last model has gone.
+    scale-to-zero-grace-period: "60s"
+
+    # ModelMesh calls a runtime's Deployment <this name>-<runtime>.
+    modelmesh-service-name: "modelmesh-serving"
+
+    # ModelMesh's own namespace, which it serves unless the label modelmesh-enabled says otherwise.
+    modelmesh-namespace: "modelmesh-serving"
+
+    # Where KServe's manager runs. When this is set, its inferenceservice-config is used in place
+    # of ours, and nothing is written until we hold its leader Lease.
+    kserve-namespace: ""
+
+    # Stop all writes to children. Status, deletion and pod injection go on.
+    paused: "false"
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: inferenceservice-config
+  namespace: modelwright-system
+  labels:
+    app.kubernetes.io/name: modelwright
+data:
+  _example: |
+    # This block does nothing. The keys are KServe's, and each is JSON; one that is not set has the
+    # value of KServe's v0.20.0 release, but for the mode. These two are changed most often.
+
+    deploy: |
+      {"defaultDeploymentMode": "Standard"}
+
+    ingress: |
+      {
+        "ingressGateway": "knative-serving/knative-ingress-gateway",
+        "ingressClassName": "istio",
+        "ingressDomain": "example.com",
+        "enableGatewayApi": false,
+        "kserveIngressGateway": "kserve/kserve-ingress-gateway"
+      }

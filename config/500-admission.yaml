@@ -1,0 +1,84 @@
+# The webhook sets each caBundle.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  # Configurations run in the order of their names; this one must precede istio-sidecar-injector.
+  name: inferenceservice.modelwright.dev
+  labels:
+    app.kubernetes.io/name: modelwright
+webhooks:
+  - name: defaulting.modelwright.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: webhook
+        namespace: modelwright-system
+        path: /mutate
+    failurePolicy: Fail
+    sideEffects: None
+    rules:
+      - apiGroups: [serving.kserve.io]
+        apiVersions: [v1beta1]
+        resources: [inferenceservices]
+        operations: [CREATE, UPDATE]
+    # While the webhook is down, finalizers can still come and go, and so services can be deleted.
+    matchConditions:
+      - name: not-being-deleted
+        expression: "!has(object.metadata.deletionTimestamp)"
+      - name: not-our-controller
+        expression: request.userInfo.username != "system:serviceaccount:modelwright-system:controller"
+  - name: pods.modelwright.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: webhook
+        namespace: modelwright-system
+        path: /mutate
+    failurePolicy: Fail
+    sideEffects: None
+    # The storage initializer's user depends on a sidecar that is injected after us.
+    reinvocationPolicy: IfNeeded
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [CREATE]
+    objectSelector:
+      matchExpressions:
+        - key: serving.kserve.io/inferenceservice
+          operator: Exists
+    namespaceSelector:
+      matchExpressions:
+        - key: control-plane
+          operator: DoesNotExist
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: validation.modelwright.dev
+  labels:
+    app.kubernetes.io/name: modelwright
+webhooks:
+  - name: validation.modelwright.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: webhook
+        namespace: modelwright-system
+        path: /validate
+    failurePolicy: Fail
+    sideEffects: None
+    rules:
+      - apiGroups: [serving.kserve.io]
+        apiVersions: [v1beta1]
+        resources: [inferenceservices]
+        operations: [CREATE, UPDATE]
+      - apiGroups: [serving.kserve.io]
+        apiVersions: [v1alpha1]
+        resources: [trainedmodels, servingruntimes, clusterservingruntimes]
+        operations: [CREATE, UPDATE]
+    matchConditions:
+      - name: not-being-deleted
+        expression: "!has(object.metadata.deletionTimestamp)"
+      - name: not-our-controller
+        expression: request.userInfo.username != "system:serviceaccount:modelwright-system:controller"

@@ -1,0 +1,145 @@
+package webhook
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/kserve/kserve/pkg/apis/serving/v1alpha1"
+	"github.com/kserve/kserve/pkg/apis/serving/v1beta1"
+	"gomodules.xyz/jsonpatch/v2"
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"knative.dev/pkg/webhook"
+
+	"modelwright.dev/modelwright/pkg/config"
+	"modelwright.dev/modelwright/pkg/runtimes"
+	"modelwright.dev/modelwright/pkg/webhook/defaulting"
+	"modelwright.dev/modelwright/pkg/webhook/validation"
+)
+
+// judge answers one request with warnings and, to refuse it, an error. It may change what it decodes.
+type judge func(context.Context, *admissionv1.AdmissionRequest, *config.Config) (patch []byte, warnings []string, err error)
+
+func (c *caches) mutate(ctx context.Context, req *admissionv1.AdmissionRequest, cfg *config.Config) ([]byte, []string, error) {
+	switch req.Kind.Kind {
+	case "Pod":
+		return edit(req, func(pod, _ *corev1.Pod) ([]string, error) {
+			written := pod.Namespace
+			defer func() { pod.Namespace = written }()
+			pod.Namespace = req.Namespace
+			return nil, c.injector.Inject(ctx, pod, cfg)
+		})
+	case "InferenceService":
+		return edit(req, func(isvc, stored *v1beta1.InferenceService) ([]string, error) {
+			return defaulting.InferenceService(isvc, stored, cfg), nil
+		})
+	}
+	return nil, nil, nil
+}
+
+func (c *caches) validate(ctx context.Context, req *admissionv1.AdmissionRequest, cfg *config.Config) ([]byte, []string, error) {
+	switch req.Kind.Kind {
+	case "InferenceService":
+		return check(req, func(isvc, stored *v1beta1.InferenceService) validation.Verdict {
+			return validation.InferenceService(ctx, isvc, stored, cfg, c.sources)
+		})
+	case "TrainedModel":
+		return check(req, validation.TrainedModel)
+	case "ServingRuntime", "ClusterServingRuntime":
+		// The two kinds differ only in having a namespace.
+		return check(req, func(r, stored *v1alpha1.ServingRuntime) validation.Verdict {
+			var was *runtimes.Runtime
+			if stored != nil {
+				was = &runtimes.Runtime{ObjectMeta: &stored.ObjectMeta, Spec: &stored.Spec}
+			}
+			return validation.Runtime(&runtimes.Runtime{ObjectMeta: &r.ObjectMeta, Spec: &r.Spec}, was, cfg, c.sources.Runtimes)
+		})
+	}
+	return nil, nil, nil
+}
+
+// admit never stands in the way of a deletion, and turns a panic into a refusal of that one object.
+func admit(ctx context.Context, req *admissionv1.AdmissionRequest, cfg *config.Config, judge judge) (response *admissionv1.AdmissionResponse) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			response = webhook.MakeErrorStatus("the %s cannot be processed: %v", req.Kind.Kind, cause)
+		}
+	}()
+	var meta metav1.PartialObjectMetadata
+	if req.Operation == admissionv1.Delete || json.Unmarshal(req.Object.Raw, &meta) == nil && meta.DeletionTimestamp != nil {
+		return &admissionv1.AdmissionResponse{Allowed: true}
+	}
+	if cfg.Missing != "" {
+		return webhook.MakeErrorStatus("Modelwright has no settings to go by: %s", cfg.Missing)
+	}
+
+	patch, warnings, err := judge(ctx, req, cfg)
+	response = &admissionv1.AdmissionResponse{Allowed: true}
+	if err != nil {
+		response = webhook.MakeErrorStatus("%v", err)
+	} else if patch != nil {
+		response.Patch, response.PatchType = patch, ptr.To(admissionv1.PatchTypeJSONPatch)
+	}
+	response.Warnings = warnings
+	return response
+}
+
+func decode[T any](req *admissionv1.AdmissionRequest) (obj, stored *T, err error) {
+	if err := json.Unmarshal(req.Object.Raw, &obj); err != nil {
+		return nil, nil, fmt.Errorf("the %s cannot be read: %w", req.Kind.Kind, err)
+	}
+	if req.Operation == admissionv1.Update && json.Unmarshal(req.OldObject.Raw, &stored) != nil {
+		stored = nil // An object that we cannot read is judged as a new one, so that it can be mended.
+	}
+	return obj, stored, nil
+}
+
+func check[T any](req *admissionv1.AdmissionRequest, judge func(obj, stored *T) validation.Verdict) ([]byte, []string, error) {
+	obj, stored, err := decode[T](req)
+	if err != nil {
+		return nil, nil, err
+	}
+	verdict := judge(obj, stored)
+	return nil, verdict.Warnings, verdict.Err()
+}
+
+func edit[T any](req *admissionv1.AdmissionRequest, change func(obj, stored *T) ([]string, error)) ([]byte, []string, error) {
+	obj, stored, err := decode[T](req)
+	if err != nil {
+		return nil, nil, err
+	}
+	before, err := json.Marshal(obj)
+	if err != nil {
+		return nil, nil, err
+	}
+	warnings, err := change(obj, stored)
+	if err != nil {
+		return nil, warnings, err
+	}
+	after, err := json.Marshal(obj)
+	if err != nil || slices.Equal(before, after) {
+		return nil, warnings, err
+	}
+	patch, err := patchBetween(req.Object.Raw, before, after)
+	return patch, warnings, err
+}
+
+// patchBetween leads from raw to after, but spares the fields that merely decoding lost (raw to before):
+// those of a newer Kubernetes than our types know.
+func patchBetween(raw, before, after []byte) ([]byte, error) {
+	lost, err := jsonpatch.CreatePatch(raw, before)
+	if err != nil {
+		return nil, err
+	}
+	operations, err := jsonpatch.CreatePatch(raw, after)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(slices.DeleteFunc(operations, func(op jsonpatch.Operation) bool {
+		return op.Operation == "remove" && slices.ContainsFunc(lost, func(l jsonpatch.Operation) bool { return l.Operation == "remove" && l.Path == op.Path })
+	}))
+}

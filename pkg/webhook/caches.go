@@ -1,0 +1,80 @@
+package webhook
+
+import (
+	"context"
+
+	"github.com/kserve/kserve/pkg/apis/serving/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+	kubeclient "knative.dev/pkg/client/injection/kube/client"
+	accountinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/serviceaccount"
+	"knative.dev/pkg/logging"
+	"knative.dev/pkg/system"
+
+	clusterruntimeinformer "modelwright.dev/modelwright/pkg/client/injection/informers/serving/v1alpha1/clusterservingruntime"
+	containerinformer "modelwright.dev/modelwright/pkg/client/injection/informers/serving/v1alpha1/clusterstoragecontainer"
+	runtimeinformer "modelwright.dev/modelwright/pkg/client/injection/informers/serving/v1alpha1/servingruntime"
+	serviceinformer "modelwright.dev/modelwright/pkg/client/injection/informers/serving/v1beta1/inferenceservice"
+	"modelwright.dev/modelwright/pkg/config"
+	"modelwright.dev/modelwright/pkg/informer"
+	"modelwright.dev/modelwright/pkg/reconciler/inferenceservice/resources"
+	"modelwright.dev/modelwright/pkg/runtimes"
+	"modelwright.dev/modelwright/pkg/storage"
+	"modelwright.dev/modelwright/pkg/webhook/pod"
+)
+
+// caches answer every request but for the Secrets that a pod needs.
+type caches struct {
+	settings *config.Store
+	sources  resources.Sources
+	injector *pod.Injector
+	synced   []cache.InformerSynced
+}
+
+func newCaches(ctx context.Context) *caches {
+	client := kubeclient.Get(ctx).CoreV1()
+	services, accounts := serviceinformer.Get(ctx), accountinformer.Get(ctx)
+	c := &caches{settings: config.NewStore(ctx, client, config.StoreOptions{
+		Namespace: system.Namespace(),
+		Report: func(cm *corev1.ConfigMap, fault error) { // The controller makes the event.
+			logging.FromContext(ctx).Errorw("Keeping the last good value of a setting", "configMap", cm.Name, "error", fault)
+		},
+	})}
+
+	credentials := storage.CredentialsFrom(client)
+	fetchAccount := credentials.ServiceAccount
+	credentials.ServiceAccount = func(ctx context.Context, namespace, name string) (*corev1.ServiceAccount, error) {
+		if account, err := accounts.Lister().ServiceAccounts(namespace).Get(name); err == nil {
+			return account, nil
+		}
+		return fetchAccount(ctx, namespace, name) // It may have been applied together with the service.
+	}
+	c.sources = resources.Sources{
+		Runtimes: runtimes.Catalog{Namespaced: runtimeinformer.Get(ctx).Lister(), Cluster: clusterruntimeinformer.Get(ctx).Lister()},
+		Storage:  storage.Provider{Containers: containerinformer.Get(ctx).Lister(), Credentials: credentials},
+	}
+	c.injector = &pod.Injector{Storage: c.sources.Storage, Logger: func(namespace, name string) *v1beta1.LoggerSpec {
+		if isvc, err := services.Lister().InferenceServices(namespace).Get(name); err == nil {
+			return isvc.Spec.Predictor.Logger
+		}
+		return nil
+	}}
+
+	informer.Must(services.Informer().SetTransform(keepOnlyLogger))
+	c.synced = []cache.InformerSynced{c.settings.HasSynced, services.Informer().HasSynced}
+	for _, whole := range []cache.SharedIndexInformer{
+		accounts.Informer(), runtimeinformer.Get(ctx).Informer(), clusterruntimeinformer.Get(ctx).Informer(), containerinformer.Get(ctx).Informer(),
+	} {
+		informer.Must(whole.SetTransform(informer.StripManagedFields))
+		c.synced = append(c.synced, whole.HasSynced)
+	}
+	return c
+}
+
+func keepOnlyLogger(obj any) (any, error) {
+	isvc := obj.(*v1beta1.InferenceService)
+	trimmed := &v1beta1.InferenceService{ObjectMeta: metav1.ObjectMeta{Namespace: isvc.Namespace, Name: isvc.Name, ResourceVersion: isvc.ResourceVersion}}
+	trimmed.Spec.Predictor.Logger = isvc.Spec.Predictor.Logger
+	return trimmed, nil
+}

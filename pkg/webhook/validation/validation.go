@@ -1,0 +1,54 @@
+// Package validation says what is wrong with an object, for the webhook and for the plugin.
+package validation
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	kservevalidation "github.com/kserve/kserve/pkg/validation"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Verdict lists an object's faults, which refuse it, and warnings, which do not. Each names its field.
+type Verdict struct {
+	Faults, Warnings []string
+}
+
+// Err returns the faults as one error, or nil.
+func (v Verdict) Err() error {
+	errs := make([]error, len(v.Faults))
+	for i, fault := range v.Faults {
+		errs[i] = errors.New(fault)
+	}
+	return errors.Join(errs...)
+}
+
+// forgiving turns the faults that the stored object already had into warnings: refusing them would
+// only stand between its owner and an unrelated edit.
+func (v Verdict) forgiving(stored Verdict) Verdict {
+	forgiven := Verdict{Warnings: v.Warnings}
+	for _, fault := range v.Faults {
+		if slices.Contains(stored.Faults, fault) {
+			forgiven.Warnings = append(forgiven.Warnings, fault)
+		} else {
+			forgiven.Faults = append(forgiven.Faults, fault)
+		}
+	}
+	return forgiven
+}
+
+func (v *Verdict) refuse(condition bool, field, format string, args ...any) {
+	if fault := field + ": " + fmt.Sprintf(format, args...); condition && !slices.Contains(v.Faults, fault) {
+		v.Faults = append(v.Faults, fault)
+	}
+}
+
+func (v *Verdict) refuseBlockedEnv(field string, containers ...corev1.Container) {
+	for _, container := range containers {
+		for _, env := range container.Env {
+			v.refuse(slices.Contains(kservevalidation.DefaultBlockedEnvVars, env.Name), field,
+				"env %s would let other code be loaded into the model server; remove it, and build such paths into the image", env.Name)
+		}
+	}
+}

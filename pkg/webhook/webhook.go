@@ -1,0 +1,95 @@
+// Package webhook serves admission for model pods and for KServe's kinds.
+package webhook
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/client-go/tools/cache"
+	"knative.dev/pkg/configmap"
+	"knative.dev/pkg/controller"
+	secretinformer "knative.dev/pkg/injection/clients/namespacedkube/informers/core/v1/secret"
+	"knative.dev/pkg/injection/sharedmain"
+	"knative.dev/pkg/system"
+	"knative.dev/pkg/webhook"
+	"knative.dev/pkg/webhook/certificates"
+	certresources "knative.dev/pkg/webhook/certificates/resources"
+
+	"modelwright.dev/modelwright/pkg/app"
+	"modelwright.dev/modelwright/pkg/informer"
+)
+
+const (
+	component  = "webhook"
+	secretName = "webhook-certs"
+
+	// Mutating webhooks run in the order of their configurations' names, and ours must precede istio-sidecar-injector.
+	mutatingName   = "inferenceservice.modelwright.dev"
+	validatingName = "validation.modelwright.dev"
+)
+
+// Main serves until the process is told to stop.
+func Main() {
+	process := app.Start(component)
+	ctx := webhook.WithOptions(process.Context, webhook.Options{
+		ServiceName: component,
+		SecretName:  secretName,
+		Port:        webhook.PortFromEnv(8443),
+		// How long requests must have ceased before we stop; the API server drops our endpoint well within it.
+		GracePeriod: 5 * time.Second,
+	})
+
+	var shared *caches
+	var once sync.Once
+	cachesOf := func(ctx context.Context) *caches {
+		once.Do(func() {
+			shared = newCaches(ctx)
+			go func() {
+				process.Ready.Store(informer.Await(ctx, append([]cache.InformerSynced{hasCertificate(ctx)}, shared.synced...)...) == nil)
+			}()
+		})
+		return shared
+	}
+	sharedmain.MainWithConfig(ctx, component, process.Config,
+		certificates.NewController,
+		func(ctx context.Context, _ configmap.Watcher) *controller.Impl {
+			c := cachesOf(ctx)
+			return newAdmission(ctx, &admission{path: "/mutate", caches: c, judge: c.mutate}, mutatingConfiguration(ctx))
+		},
+		func(ctx context.Context, _ configmap.Watcher) *controller.Impl {
+			c := cachesOf(ctx)
+			return newAdmission(ctx, &admission{path: "/validate", caches: c, judge: c.validate}, validatingConfiguration(ctx))
+		},
+	)
+}
+
+func hasCertificate(ctx context.Context) cache.InformerSynced {
+	secrets := secretinformer.Get(ctx).Lister().Secrets(system.Namespace())
+	return func() bool {
+		secret, err := secrets.Get(secretName)
+		return err == nil && len(secret.Data[certresources.ServerCert]) > 0
+	}
+}
+
+// admission is one path of the server.
+type admission struct {
+	*trust
+	path   string
+	caches *caches
+	judge  judge
+}
+
+var _ webhook.AdmissionController = (*admission)(nil)
+
+func (a *admission) Path() string {
+	return a.path
+}
+
+func (a *admission) Admit(ctx context.Context, req *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
+	if err := informer.Await(ctx, a.caches.settings.HasSynced); err != nil {
+		return webhook.MakeErrorStatus("the settings have not been read yet: %v", err)
+	}
+	return admit(ctx, req, a.caches.settings.Load(), a.judge)
+}
