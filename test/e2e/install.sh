@@ -41,9 +41,10 @@ install_dependencies() {
 
 install_modelwright() {
   step "Installing Modelwright"
-  ko apply --sbom none --filename config/ >/dev/null
+  quiet_ko apply --filename config/ >/dev/null
   await modelwright-system
-  apply_settings modelwright-system
+  # In a migration it must do with KServe's settings.
+  kubectl get namespace kserve &>/dev/null || apply_settings modelwright-system
   configure modelwright-system config-modelwright '{"scale-to-zero-grace-period": "3s"}'
   # The webhook is ready for use once it has published its certificate.
   retry 60 kubectl create --dry-run=server --filename $MANIFESTS/probe.yaml >/dev/null

@@ -25,7 +25,7 @@ install_knative() {
   retry 30 kubectl wait --for condition=Established crd/images.caching.internal.knative.dev >/dev/null
   configure knative-serving config-network '{"ingress-class": "traefik.ingress.networking.knative.dev"}'
 
-  ko resolve --sbom none --recursive --filename "$core" 2>"$E2E_STATE/ko.log" >"$E2E_STATE/knative.yaml" || die "$(cat "$E2E_STATE/ko.log")"
+  quiet_ko resolve --recursive --filename "$core" >"$E2E_STATE/knative.yaml"
   apply --filename "$E2E_STATE/knative.yaml"
   # Its own autoscalers would add pods while the node is busy.
   kubectl delete hpa --all --namespace knative-serving >/dev/null
@@ -37,13 +37,14 @@ install_knative() {
 
 install_metrics_server() {
   step "Installing metrics-server"
-  local base
-  base=$(cd test/e2e/metrics-server && module_dir sigs.k8s.io/metrics-server)/manifests/base
-  (cd test/e2e/metrics-server && from_go sigs.k8s.io/metrics-server/cmd/metrics-server)
-  apply --filename="$base"/{rbac,service}.yaml
-  kubectl patch --local --filename "$base/deployment.yaml" --output yaml \
-    --patch "$(render "$MANIFESTS/metrics-server-patch.yaml")" | apply --filename -
-  kubectl rollout status deployment/metrics-server --namespace kube-system --timeout 3m >/dev/null
-  # An API that is registered but unavailable would hold up discovery for everyone.
-  apply --filename "$base/apiservice.yaml"
+  local overlay=$E2E_STATE/metrics-server
+  mkdir -p "$overlay"
+  (
+    cd test/e2e/metrics-server || exit
+    from_go sigs.k8s.io/metrics-server/cmd/metrics-server
+    cp -r --no-preserve mode "$(module_dir sigs.k8s.io/metrics-server)/manifests/base" "$overlay"
+  )
+  render "$MANIFESTS/metrics-server.yaml" >"$overlay/kustomization.yaml"
+  apply --kustomize "$overlay"
+  kubectl wait --for condition=Available apiservice/v1beta1.metrics.k8s.io --timeout 3m >/dev/null
 }

@@ -3,8 +3,8 @@
 
 export E2E_CASES=${E2E_CASES:-1 2 3 4 5 6 7 8}
 export E2E_STATE=$PWD/.local/e2e/cluster
-# These are ko's flags, so that ko and go share one build cache.
-export CGO_ENABLED=0 GOFLAGS="-buildvcs=false -trimpath"
+# With ko's compiler flags, ko and go share one build cache. Stripped programs link and load faster.
+export CGO_ENABLED=0 GOFLAGS="-buildvcs=false -trimpath -ldflags=-s"
 export KOCACHE=$PWD/.local/e2e/ko
 
 step() { echo "==> $(date +%T) $*" >&2; }

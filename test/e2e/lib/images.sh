@@ -3,10 +3,13 @@
 
 readonly IMAGES=$E2E_STATE/images
 
+# quiet_ko ARGUMENT... runs ko, and shows its log only if it fails.
+quiet_ko() { ko "$@" --sbom none 2>"$E2E_STATE/ko.log" || die "$(cat "$E2E_STATE/ko.log")"; }
+
 # from_go PACKAGE... builds and pushes Go programs.
 from_go() {
   local references reference name
-  references=$(ko build --base-import-paths --sbom none "$@" 2>"$E2E_STATE/ko.log") || die "$(cat "$E2E_STATE/ko.log")"
+  references=$(quiet_ko build --base-import-paths "$@")
   for reference in $references; do
     name=${reference##*/}
     echo "$reference" >"$IMAGES/${name%%[:@]*}"
@@ -18,7 +21,10 @@ from_program() {
   local program libraries
   program=$(command -v "$1")
   # ldd calls a position-independent Go program static, though it needs the loader.
-  mapfile -t libraries < <({ ldd "$program" 2>/dev/null | grep -o '/[^ ]*' || true; ldd /bin/sh | grep -o '/[^ ]*/ld-[^ ]*'; } | sort -u)
+  mapfile -t libraries < <({
+    ldd "$program" 2>/dev/null || true
+    ldd /bin/sh | grep /ld-
+  } | grep -o '/[^ ]*' | sort -u)
   go run ./test/e2e/mkimage "$KO_DOCKER_REPO/$1" "$program" "${libraries[@]}" >"$IMAGES/$1"
 }
 
