@@ -36,8 +36,8 @@ use_tools
 case ${1:-all} in
 all)
   cluster_check
-  trap cluster_down EXIT
-  trap 'exit 130' INT TERM HUP
+  trap 'trap "" INT TERM HUP; cluster_down' EXIT # A second interrupt must not cut the removal short.
+  trap 'trap "" INT TERM HUP; exit 130' INT TERM HUP
   up
   cluster_exec test/e2e/install.sh modelwright
   run_cases
