@@ -25,7 +25,7 @@ selected() { [[ " $E2E_CASES " == *" $1 "* ]]; }
 retry() {
   local deadline=$((SECONDS + $1))
   while ((SECONDS < deadline)); do
-    "${@:2}" &>/dev/null && return
+    "${@:2}" &>/dev/null && return 0 # In a trap, a bare return repeats the status that led to it.
     sleep 0.5
   done
   "${@:2}"
