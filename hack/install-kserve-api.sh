@@ -14,7 +14,17 @@ create_missing() {
   sed -E 's/^.*\(AlreadyExists\).*: (.*) already exists$/\1 kept/' <<<"$output"
 }
 
+# Asking for the kinds themselves also waits for discovery, which `kubectl wait` does not.
+await_kinds() {
+  local output
+  for _ in {1..120}; do
+    output=$(kubectl get --namespace default {inferenceservices,trainedmodels,servingruntimes,clusterservingruntimes,clusterstoragecontainers}.serving.kserve.io/none --ignore-not-found 2>&1) && return
+    sleep 0.5
+  done
+  echo "$output" >&2
+  return 1
+}
+
 "$manifests" crds | create_missing
-kubectl wait --for=condition=Established --timeout=60s \
-  crd/{inferenceservices,trainedmodels,servingruntimes,clusterservingruntimes,clusterstoragecontainers}.serving.kserve.io >/dev/null
+await_kinds
 "$manifests" runtimes | create_missing

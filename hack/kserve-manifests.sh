@@ -11,10 +11,14 @@ read -r version dir < <(go list -m -f '{{.Version}} {{.Dir}}' "$MODULE")
 # only KIND FILE prints the documents of one kind.
 only() {
   awk -v kind="kind: $1" '
-    function flush() { if (wanted) printf "---\n%s", doc; doc = ""; wanted = 0 }
+    function flush(i) {
+      if (wanted) { print "---"; for (i = 0; i < n; i++) print lines[i] }
+      n = wanted = 0
+    }
+    BEGIN { n = 0 }
     /^---$/ { flush(); next }
     $0 == kind { wanted = 1 }
-    { doc = doc $0 "\n" }
+    { lines[n++] = $0 }
     END { flush() }' "$2"
 }
 

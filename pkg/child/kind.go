@@ -38,7 +38,6 @@ type Client[T Object, L runtime.Object] interface {
 
 // Definition is all that differs between kinds of children.
 type Definition[T Object] struct {
-	GVK schema.GroupVersionKind
 	// CRD names the definition of a kind that a cluster may lack.
 	CRD string
 	// LabelSelector and FieldSelector narrow the cache of a plentiful kind.
@@ -75,10 +74,9 @@ type Kind struct {
 
 // NewKind binds a Definition. Its cache runs under registry, and ends with ctx.
 func NewKind[T Object, L runtime.Object, C Client[T, L]](
-	ctx context.Context, registry *optional.Registry, client func(namespace string) C, def Definition[T],
+	ctx context.Context, registry *optional.Registry, typer runtime.ObjectTyper, client func(namespace string) C, def Definition[T],
 ) *Kind {
 	k := &Kind{
-		GVK:    def.GVK,
 		CRD:    def.CRD,
 		goType: reflect.TypeFor[T](),
 		spec:   func(obj Object) any { return def.Spec(obj.(T)) },
@@ -92,6 +90,9 @@ func NewKind[T Object, L runtime.Object, C Client[T, L]](
 			return client(obj.GetNamespace()).Delete(ctx, obj.GetName(), opts)
 		},
 	}
+	gvks, _, err := typer.ObjectKinds(k.empty())
+	informer.Must(err)
+	k.GVK = gvks[0]
 	if def.Carry != nil {
 		k.carry = func(to, from, want Object) { def.Carry(to.(T), from.(T), want.(T)) }
 	}

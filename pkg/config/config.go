@@ -27,6 +27,8 @@ type Config struct {
 	KServe
 	Knative
 
+	// Home is the namespace whose inferenceservice-config is in force.
+	Home string
 	// CABundle is the content of the ConfigMap that the storageInitializer key names.
 	CABundle string
 	// Missing says why no work may start: a ConfigMap that a takeover depends on cannot be had.
@@ -145,4 +147,9 @@ func boolean(field func(*Config) *bool) func(*Config, string, string) error {
 		*field(c), err = parse.Bool(key, value)
 		return err
 	}
+}
+
+// Holds reports whether a ConfigMap of that name holds settings.
+func Holds(name string) bool {
+	return settings[name] != nil || name == knativeDomainName
 }

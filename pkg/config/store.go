@@ -38,6 +38,8 @@ type Store struct {
 type StoreOptions struct {
 	// Namespace is the system namespace.
 	Namespace string
+	// KServeNamespace stands in for the setting kserve-namespace while that is not set.
+	KServeNamespace string
 	// CABundle also reads the ConfigMap that the settings name for it, whatever that is called.
 	CABundle bool
 	// Report is called for each fault in each new version of a ConfigMap.
@@ -99,13 +101,13 @@ func (s *Store) refresh(ctx context.Context) error {
 	r := reading{Store: s, config: s.Load(), versions: map[types.NamespacedName]string{}}
 
 	r.apply(ctx, s.Namespace, ModelwrightName)
-	home := cmp.Or(r.config.KServeNamespace, s.Namespace)
+	home := cmp.Or(r.config.KServeNamespace, s.KServeNamespace, s.Namespace)
 	r.apply(ctx, home, KServeName)
 	r.apply(ctx, constants.AutoscalerConfigmapNamespace, knativeAutoscalerName)
 	r.apply(ctx, constants.AutoscalerConfigmapNamespace, knativeDomainName)
 
 	next := *r.config
-	next.CABundle = r.caBundle(ctx, home)
+	next.Home, next.CABundle = home, r.caBundle(ctx, home)
 	switch {
 	case r.err != nil:
 		return r.err

@@ -63,10 +63,6 @@ func connect[T any](cfg *rest.Config, errs *[]error, newClient func(*rest.Config
 }
 
 func newCollectors(cfg *rest.Config) (func(string) CollectorClient, error) {
-	scheme := runtime.NewScheme()
-	if err := otelv1beta1.AddToScheme(scheme); err != nil {
-		return nil, err
-	}
 	cfg = rest.CopyConfig(cfg)
 	cfg.APIPath, cfg.GroupVersion = "/apis", &otelv1beta1.GroupVersion
 	cfg.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()

@@ -23,8 +23,8 @@ const (
 	PredictorCRD      = "predictors.serving.kserve.io"
 )
 
-// RequiredCRDs are KServe's API, without which nothing works.
-var RequiredCRDs = []string{
+// requiredCRDs are KServe's API, without which nothing works.
+var requiredCRDs = []string{
 	"inferenceservices.serving.kserve.io",
 	"trainedmodels.serving.kserve.io",
 	"servingruntimes.serving.kserve.io",
@@ -43,4 +43,13 @@ func MissingCRDs(ctx context.Context, client metadata.Interface, names ...string
 		}
 	}
 	return missing, nil
+}
+
+// RequireCRDs turns what would be a silent hang of the injected informers into a message.
+func RequireCRDs(ctx context.Context, client metadata.Interface) error {
+	missing, err := MissingCRDs(ctx, client, requiredCRDs...)
+	if err == nil && len(missing) > 0 {
+		err = fmt.Errorf("the cluster lacks KServe's CRDs %v; hack/install-kserve-api.sh creates them", missing)
+	}
+	return err
 }

@@ -15,7 +15,6 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	servingv1 "knative.dev/serving/pkg/apis/serving/v1"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -33,76 +32,63 @@ type Set struct {
 // New binds the kinds to clients. Their caches run under registry.
 func New(ctx context.Context, registry *optional.Registry, c Clients) *Set {
 	return &Set{
-		Deployment: child.NewKind(ctx, registry, c.Kube.AppsV1().Deployments, child.Definition[*appsv1.Deployment]{
-			GVK:           appsv1.SchemeGroupVersion.WithKind("Deployment"),
+		Deployment: child.NewKind(ctx, registry, scheme, c.Kube.AppsV1().Deployments, child.Definition[*appsv1.Deployment]{
 			LabelSelector: constants.InferenceServicePodLabelKey,
 			Spec:          func(d *appsv1.Deployment) any { return &d.Spec },
 			Carry:         carryDeployment,
 			Template:      func(d *appsv1.Deployment) any { return &d.Spec.Template },
 			KeepTemplate:  keepDeploymentTemplate,
 		}),
-		Service: child.NewKind(ctx, registry, c.Kube.CoreV1().Services, child.Definition[*corev1.Service]{
-			GVK:   corev1.SchemeGroupVersion.WithKind("Service"),
+		Service: child.NewKind(ctx, registry, scheme, c.Kube.CoreV1().Services, child.Definition[*corev1.Service]{
 			Spec:  func(s *corev1.Service) any { return &s.Spec },
 			Carry: carryService,
 		}),
-		HPA: child.NewKind(ctx, registry, c.Kube.AutoscalingV2().HorizontalPodAutoscalers, child.Definition[*autoscalingv2.HorizontalPodAutoscaler]{
-			GVK:   autoscalingv2.SchemeGroupVersion.WithKind("HorizontalPodAutoscaler"),
+		HPA: child.NewKind(ctx, registry, scheme, c.Kube.AutoscalingV2().HorizontalPodAutoscalers, child.Definition[*autoscalingv2.HorizontalPodAutoscaler]{
 			Spec:  func(h *autoscalingv2.HorizontalPodAutoscaler) any { return &h.Spec },
 			Carry: carryHPA,
 		}),
-		Ingress: child.NewKind(ctx, registry, c.Kube.NetworkingV1().Ingresses, child.Definition[*networkingv1.Ingress]{
-			GVK:   networkingv1.SchemeGroupVersion.WithKind("Ingress"),
+		Ingress: child.NewKind(ctx, registry, scheme, c.Kube.NetworkingV1().Ingresses, child.Definition[*networkingv1.Ingress]{
 			Spec:  func(i *networkingv1.Ingress) any { return &i.Spec },
 			Carry: carryIngress,
 		}),
-		ModelConfig: child.NewKind(ctx, registry, c.Kube.CoreV1().ConfigMaps, child.Definition[*corev1.ConfigMap]{
-			GVK:           corev1.SchemeGroupVersion.WithKind("ConfigMap"),
+		ModelConfig: child.NewKind(ctx, registry, scheme, c.Kube.CoreV1().ConfigMaps, child.Definition[*corev1.ConfigMap]{
 			LabelSelector: constants.InferenceServicePodLabelKey,
 			Spec:          configMapData,
 		}),
-		CABundle: child.NewKind(ctx, registry, c.Kube.CoreV1().ConfigMaps, child.Definition[*corev1.ConfigMap]{
-			GVK:           corev1.SchemeGroupVersion.WithKind("ConfigMap"),
+		CABundle: child.NewKind(ctx, registry, scheme, c.Kube.CoreV1().ConfigMaps, child.Definition[*corev1.ConfigMap]{
 			FieldSelector: "metadata.name=" + constants.DefaultGlobalCaBundleConfigMapName,
 			Unowned:       true,
 			Spec:          configMapData,
 		}),
-		KnativeService: child.NewKind(ctx, registry, c.Knative.Services, child.Definition[*servingv1.Service]{
-			GVK:          servingv1.SchemeGroupVersion.WithKind("Service"),
+		KnativeService: child.NewKind(ctx, registry, scheme, c.Knative.Services, child.Definition[*servingv1.Service]{
 			CRD:          KnativeServiceCRD,
 			Spec:         func(s *servingv1.Service) any { return &s.Spec },
 			Carry:        carryKnativeService,
 			Template:     func(s *servingv1.Service) any { return &s.Spec.Template },
 			KeepTemplate: func(to, from *servingv1.Service) { to.Spec.Template = *from.Spec.Template.DeepCopy() },
 		}),
-		VirtualService: child.NewKind(ctx, registry, c.VirtualServices.VirtualServices, child.Definition[*istiov1beta1.VirtualService]{
-			GVK:  istiov1beta1.SchemeGroupVersion.WithKind("VirtualService"),
+		VirtualService: child.NewKind(ctx, registry, scheme, c.VirtualServices.VirtualServices, child.Definition[*istiov1beta1.VirtualService]{
 			CRD:  VirtualServiceCRD,
 			Spec: func(v *istiov1beta1.VirtualService) any { return &v.Spec },
 		}),
-		Telemetry: child.NewKind(ctx, registry, c.Telemetries.Telemetries, child.Definition[*telemetryv1alpha1.Telemetry]{
-			GVK:     telemetryv1alpha1.SchemeGroupVersion.WithKind("Telemetry"),
+		Telemetry: child.NewKind(ctx, registry, scheme, c.Telemetries.Telemetries, child.Definition[*telemetryv1alpha1.Telemetry]{
 			CRD:     TelemetryCRD,
 			Unowned: true,
 			Spec:    func(t *telemetryv1alpha1.Telemetry) any { return &t.Spec },
 		}),
-		HTTPRoute: child.NewKind(ctx, registry, c.Gateway.HTTPRoutes, child.Definition[*gatewayv1.HTTPRoute]{
-			GVK:  schema.GroupVersion(gatewayv1.GroupVersion).WithKind("HTTPRoute"),
+		HTTPRoute: child.NewKind(ctx, registry, scheme, c.Gateway.HTTPRoutes, child.Definition[*gatewayv1.HTTPRoute]{
 			CRD:  HTTPRouteCRD,
 			Spec: func(r *gatewayv1.HTTPRoute) any { return &r.Spec },
 		}),
-		ScaledObject: child.NewKind(ctx, registry, c.KEDA.ScaledObjects, child.Definition[*kedav1alpha1.ScaledObject]{
-			GVK:  kedav1alpha1.SchemeGroupVersion.WithKind("ScaledObject"),
+		ScaledObject: child.NewKind(ctx, registry, scheme, c.KEDA.ScaledObjects, child.Definition[*kedav1alpha1.ScaledObject]{
 			CRD:  ScaledObjectCRD,
 			Spec: func(s *kedav1alpha1.ScaledObject) any { return &s.Spec },
 		}),
-		Collector: child.NewKind(ctx, registry, c.Collectors, child.Definition[*otelv1beta1.OpenTelemetryCollector]{
-			GVK:  otelv1beta1.GroupVersion.WithKind("OpenTelemetryCollector"),
+		Collector: child.NewKind(ctx, registry, scheme, c.Collectors, child.Definition[*otelv1beta1.OpenTelemetryCollector]{
 			CRD:  CollectorCRD,
 			Spec: func(o *otelv1beta1.OpenTelemetryCollector) any { return &o.Spec },
 		}),
-		ServiceMonitor: child.NewKind(ctx, registry, c.Monitoring.ServiceMonitors, child.Definition[*monitoringv1.ServiceMonitor]{
-			GVK:  monitoringv1.SchemeGroupVersion.WithKind("ServiceMonitor"),
+		ServiceMonitor: child.NewKind(ctx, registry, scheme, c.Monitoring.ServiceMonitors, child.Definition[*monitoringv1.ServiceMonitor]{
 			CRD:  ServiceMonitorCRD,
 			Spec: func(m *monitoringv1.ServiceMonitor) any { return &m.Spec },
 		}),

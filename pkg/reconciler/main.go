@@ -3,7 +3,6 @@ package reconciler
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log"
 	"math"
 	"os"
@@ -15,8 +14,10 @@ import (
 	"knative.dev/pkg/injection/sharedmain"
 	"knative.dev/pkg/leaderelection"
 	"knative.dev/pkg/logging"
+	"knative.dev/pkg/system"
 
 	"modelwright.dev/modelwright/pkg/app"
+	"modelwright.dev/modelwright/pkg/config"
 	"modelwright.dev/modelwright/pkg/kinds"
 	"modelwright.dev/modelwright/pkg/parse"
 )
@@ -38,7 +39,7 @@ func Main(constructors ...Constructor) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	if err := requireKServeCRDs(process.Context, clients); err != nil {
+	if err := kinds.RequireCRDs(process.Context, clients.Metadata); err != nil {
 		log.Fatal(err)
 	}
 
@@ -48,7 +49,7 @@ func Main(constructors ...Constructor) {
 	for _, construct := range constructors {
 		injected = append(injected, func(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 			if shared == nil {
-				shared = NewShared(ctx, clients)
+				shared = NewShared(ctx, clients, config.StoreOptions{Namespace: system.Namespace()})
 				leading.Go(func() { lead(ctx, shared, process) })
 			}
 			return construct(ctx, shared)
@@ -67,13 +68,4 @@ func lead(ctx context.Context, shared *Shared, process *app.Process) {
 	if err := shared.Lead(ctx, leaderelection.GetConfig(ctx).GetComponentConfig(component)); err != nil {
 		logging.FromContext(ctx).Fatalw("Cannot stand for election", "error", err)
 	}
-}
-
-// requireKServeCRDs turns what would be a silent hang of the injected informers into a message.
-func requireKServeCRDs(ctx context.Context, clients kinds.Clients) error {
-	missing, err := kinds.MissingCRDs(ctx, clients.Metadata, kinds.RequiredCRDs...)
-	if err == nil && len(missing) > 0 {
-		err = fmt.Errorf("the cluster lacks KServe's CRDs %v; hack/install-kserve-api.sh creates them", missing)
-	}
-	return err
 }

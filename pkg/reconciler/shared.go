@@ -18,7 +18,6 @@ import (
 	namespaceinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/namespace"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/logging"
-	"knative.dev/pkg/system"
 
 	"modelwright.dev/modelwright/pkg/child"
 	clusterruntimeinformer "modelwright.dev/modelwright/pkg/client/injection/informers/serving/v1alpha1/clusterservingruntime"
@@ -63,7 +62,8 @@ type Shared struct {
 }
 
 // NewShared takes its informers from the injected ctx, which must not have started them yet.
-func NewShared(ctx context.Context, clients kinds.Clients) *Shared {
+// It fills in how the settings' faults are reported.
+func NewShared(ctx context.Context, clients kinds.Clients, settings config.StoreOptions) *Shared {
 	namespaces, services, models := namespaceinformer.Get(ctx).Informer(), serviceinformer.Get(ctx).Informer(), modelinformer.Get(ctx).Informer()
 	s := &Shared{
 		Clients:        clients,
@@ -74,14 +74,12 @@ func NewShared(ctx context.Context, clients kinds.Clients) *Shared {
 		services:       services.GetIndexer(),
 		models:         models.GetIndexer(),
 	}
-	s.Settings = config.NewStore(ctx, clients.Kube.CoreV1(), config.StoreOptions{
-		Namespace: system.Namespace(),
-		CABundle:  true,
-		Report: func(cm *corev1.ConfigMap, fault error) {
-			logging.FromContext(ctx).Errorw("Keeping the last good value of a setting", "configMap", cm.Name, "error", fault)
-			s.Recorder.Event(cm, corev1.EventTypeWarning, "InvalidSetting", fault.Error())
-		},
-	})
+	settings.CABundle = true
+	settings.Report = func(cm *corev1.ConfigMap, fault error) {
+		logging.FromContext(ctx).Errorw("Keeping the last good value of a setting", "configMap", cm.Name, "error", fault)
+		s.Recorder.Event(cm, corev1.EventTypeWarning, "InvalidSetting", fault.Error())
+	}
+	s.Settings = config.NewStore(ctx, clients.Kube.CoreV1(), settings)
 	s.Settings.OnChange(s.resync)
 	s.Registry = optional.NewRegistry(clients.Metadata, s.resync)
 	s.Kinds = kinds.New(ctx, s.Registry, clients)

@@ -76,7 +76,8 @@ func (p Provider) Mount(ctx context.Context, podSpec *corev1.PodSpec, req Reques
 		return err
 	}
 	settings := cfg.StorageInitializer
-	if settings.CaBundleConfigMapName != "" && req.Namespace != cfg.KServeNamespace {
+	if settings.CaBundleConfigMapName != "" && req.Namespace != cfg.Home {
+		// KServe's helper would assume that a namespace called "kserve" holds the original.
 		settings.CaBundleConfigMapName = constants.DefaultGlobalCaBundleConfigMapName
 	}
 

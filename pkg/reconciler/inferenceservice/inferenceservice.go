@@ -75,6 +75,11 @@ func NewReconciler(ctx context.Context, shared *reconciler.Shared) *Reconciler {
 	}
 }
 
+// Sources returns where the Reconciler looks up what specs refer to.
+func (r *Reconciler) Sources() resources.Sources {
+	return r.sources
+}
+
 // ReconcileKind converges a service's children, and reports on them.
 func (r *Reconciler) ReconcileKind(ctx context.Context, isvc *v1beta1.InferenceService) pkgreconciler.Event {
 	r.writes.Note(isvc) // It may have just got its finalizer.

@@ -23,7 +23,7 @@ func (s *sync) caBundle(ctx context.Context) error {
 		data := obj.(*corev1.ConfigMap).Data
 		leftByKServe := unmarked(obj) && len(data) == 1 && data[constants.DefaultCaBundleFileName] != ""
 		// The copy may be its own source, and then is not ours to mark.
-		isSource := s.cfg.StorageInitializer.CaBundleConfigMapName == obj.GetName() && s.namespace == s.settingsNamespace()
+		isSource := s.cfg.StorageInitializer.CaBundleConfigMapName == obj.GetName() && s.namespace == s.cfg.Home
 		return marked(obj) || s.served && leftByKServe && !isSource
 	}
 	switch {

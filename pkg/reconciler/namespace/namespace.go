@@ -3,14 +3,12 @@
 package namespace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"knative.dev/pkg/system"
 
 	"modelwright.dev/modelwright/pkg/child"
 	"modelwright.dev/modelwright/pkg/config"
@@ -64,10 +62,6 @@ func (s *sync) remove(ctx context.Context, kind *child.Kind, name string) error 
 		return err
 	}
 	return s.pass.Delete(ctx, kind, obj)
-}
-
-func (s *sync) settingsNamespace() string {
-	return cmp.Or(s.cfg.KServeNamespace, system.Namespace())
 }
 
 func sharedMeta(namespace, name string) metav1.ObjectMeta {

@@ -33,7 +33,7 @@ func (p *progress) add(component v1beta1.ComponentType, ready, rolledOut bool, t
 	}
 	p.serving, p.copies = ready, &v1beta1.ModelCopies{}
 	for _, pod := range pods {
-		if podReady(pod) {
+		if PodReady(pod) {
 			p.copies.TotalCopies++
 		} else if t := Diagnose(pod); t != nil && !t.loading && t.Reason != ReasonUnschedulable {
 			p.copies.FailedCopies++

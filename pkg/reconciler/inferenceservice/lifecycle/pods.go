@@ -36,7 +36,7 @@ var containerChecks = []func(*corev1.ContainerStatus) *Trouble{cannotPull, canno
 
 // Diagnose returns the first real cause of a pod's not being ready, or nil if there is none to see.
 func Diagnose(pod *corev1.Pod) *Trouble {
-	if podReady(pod) {
+	if PodReady(pod) {
 		return nil
 	}
 	for _, c := range pod.Status.Conditions {
@@ -128,7 +128,8 @@ func podsLabelled(pods []*corev1.Pod, key, value string) []*corev1.Pod {
 	return matching
 }
 
-func podReady(pod *corev1.Pod) bool {
+// PodReady reports whether a pod takes traffic.
+func PodReady(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})

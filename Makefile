@@ -1,0 +1,66 @@
+# One set of build flags, the same as ko's, so that every target shares one build cache.
+export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
+
+PREFIX ?= $(HOME)/.local
+BUNDLED := pkg/plugin/bundled/runtimes.yaml
+KO = $$(hack/tools.sh ko)/ko
+
+.PHONY: help build run test e2e bench fuzz lint generate verify install release clean
+
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: $(BUNDLED) ## Build the controller, the webhook and the kubectl plugin into bin/.
+	@echo "Building. The first time takes some minutes, and names each package as it goes."
+	go build -v -o bin/ ./cmd/...
+
+run: build ## Run Modelwright and its samples on a throwaway control plane.
+	go build -v -o .local/bin/run ./hack/run
+	@exec .local/bin/run
+
+test: build ## Run the unit, table and real API server tests.
+	@hack/tools.sh kubernetes >/dev/null
+	go build -v -o .local/bin/ github.com/kserve/kserve/cmd/manager
+	go test ./pkg/... ./test/e2e/...
+	@# These run built programs, which Go's test cache cannot see, and each wants the machine to itself.
+	go test -v -count=1 -timeout=40m ./test/integration
+	go test -v -count=1 -timeout=40m ./test/parity
+
+e2e: $(BUNDLED) ## Serve real models on a one-node cluster; see docs/e2e.md.
+	test/e2e/run.sh
+
+bench: ## Compare with KServe's manager; see docs/performance.md.
+	go run ./test/bench $(BENCHFLAGS)
+
+fuzz: ## Fuzz each parser for FUZZTIME (default 10s).
+	@set -e; for file in $$(grep -rl '^func Fuzz' pkg); do for name in $$(grep -o '^func Fuzz[A-Za-z]*' $$file | cut -c6-); do \
+	  go test -run='^$$' -fuzz="^$$name\$$" -fuzztime=$(or $(FUZZTIME),10s) ./$$(dirname $$file); done; done
+
+lint: ## Run go vet and golangci-lint, on tests too.
+	go vet -tags e2e ./...
+	$$(hack/tools.sh golangci-lint)/golangci-lint run
+
+generate: ## Regenerate the injection code and the list of licences.
+	go mod tidy
+	hack/update-codegen.sh
+	hack/update-licenses.sh
+
+verify: ## Check that the generated files are current.
+	hack/verify-codegen.sh
+
+install: build ## Copy the three programs to PREFIX/bin (default ~/.local/bin).
+	install -d "$(PREFIX)/bin"
+	install bin/kubectl-modelwright "$(PREFIX)/bin"
+	install bin/controller "$(PREFIX)/bin/modelwright-controller"
+	install bin/webhook "$(PREFIX)/bin/modelwright-webhook"
+
+release: ## Push images to KO_DOCKER_REPO, and write release.yaml with their digests.
+	$(if $(KO_DOCKER_REPO),,$(error Set KO_DOCKER_REPO to the registry for the images))
+	$(KO) resolve $(KOFLAGS) -f config/ >release.yaml.tmp && mv release.yaml.tmp release.yaml
+
+clean: ## Remove all that was built or installed in the checkout.
+	rm -rf bin .local release.yaml $(BUNDLED)
+
+$(BUNDLED): go.mod hack/kserve-manifests.sh
+	hack/kserve-manifests.sh runtimes >$@.tmp && mv $@.tmp $@

@@ -1,0 +1,93 @@
+// Run is `make run`: Modelwright and its samples on a throwaway control plane.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"modelwright.dev/modelwright/test/cluster"
+)
+
+func main() {
+	log.SetFlags(0)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := run(ctx)
+	interrupted := ctx.Err() != nil
+	stop()
+	if err != nil && !interrupted {
+		log.Fatal(err)
+	}
+	log.Print("Stopped everything.")
+}
+
+func run(ctx context.Context) error {
+	log.Print("Starting etcd and kube-apiserver, with KServe's CRDs and runtimes...")
+	c, err := cluster.Start(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.Stop()
+	kubeconfig := filepath.Join(cluster.Root(), ".local", "kubeconfig")
+	if err := cluster.WriteKubeconfig(c.Config, kubeconfig); err != nil {
+		return err
+	}
+	defer os.Remove(kubeconfig)
+
+	log.Print("Adding the CRDs of Istio, Knative, KEDA, Gateway API and Prometheus...")
+	if err := errors.Join(c.InstallCRDs(ctx, cluster.OptionalCRDs...), c.CreateFiles(ctx, "config/300-*.yaml")); err != nil {
+		return err
+	}
+	if err := c.StartControllerManager(); errors.Is(err, cluster.ErrNoControllerManager) {
+		log.Printf("%v, so a deleted service's children will stay.", err)
+	} else if err != nil {
+		return err
+	}
+
+	log.Print("Starting the controller, and applying config/samples...")
+	controller, err := c.StartController(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.CreateFiles(ctx, "config/samples/*.yaml"); err != nil {
+		return err
+	}
+	if err := c.AwaitSilence(ctx, cluster.Controller, 2*time.Second); err != nil {
+		return err
+	}
+	if err := show(ctx, c); err != nil {
+		return err
+	}
+	fmt.Printf(`
+There is no node here, so no pod will start and no service turns Ready.
+For served models, see "make e2e" (docs/e2e.md), or install on a cluster (docs/getting-started.md).
+
+  export KUBECONFIG=%s PATH="%s:%s:$PATH"
+  kubectl modelwright status -n samples flowers
+
+The controller's log is %s. Press Ctrl-C to stop everything.
+`, kubeconfig, filepath.Join(cluster.Root(), "bin"), filepath.Dir(c.Kubectl()), controller.Log)
+
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-controller.Exited():
+		return fmt.Errorf("the controller exited:\n%s", controller.Tail())
+	}
+}
+
+func show(ctx context.Context, c *cluster.Cluster) error {
+	fmt.Println("\nModelwright made these in the namespace samples:")
+	get := exec.CommandContext(ctx, c.Kubectl(), "--kubeconfig", c.Kubeconfig(cluster.Admin), "--cache-dir", c.Dir, "--namespace", "samples",
+		"get", "deployments,services,hpa,configmaps,servicemonitors,telemetries",
+		"--output", "custom-columns=KIND:.kind,NAME:.metadata.name,FOR:.metadata.ownerReferences[0].name")
+	get.Stdout, get.Stderr = os.Stdout, os.Stderr
+	return get.Run()
+}

@@ -1,0 +1,252 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kserve/kserve/pkg/apis/serving/v1alpha1"
+	"github.com/kserve/kserve/pkg/apis/serving/v1beta1"
+	"github.com/kserve/kserve/pkg/constants"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"modelwright.dev/modelwright/pkg/config"
+	"modelwright.dev/modelwright/pkg/kinds"
+	"modelwright.dev/modelwright/pkg/spec"
+	"modelwright.dev/modelwright/pkg/takeover"
+)
+
+const install = "Install Modelwright: ko apply -f config/"
+
+func (d *doctor) checkCRDs(ctx context.Context) error {
+	if err := kinds.RequireCRDs(ctx, d.Metadata); apierrors.IsForbidden(err) {
+		return err
+	} else if err != nil {
+		d.say(levelFailure, "Run hack/install-kserve-api.sh; it overwrites nothing.", "%v", err)
+		return nil
+	}
+	d.say(levelOK, "", "KServe's CRDs are installed")
+	return nil
+}
+
+func (d *doctor) checkSettings(ctx context.Context) error {
+	before := len(d.findings)
+	read := func(namespace, name string) (bool, error) {
+		cm, err := d.Kube.CoreV1().ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return false, ignoreNotFound(err)
+		}
+		var faults []error
+		d.cfg, faults = d.cfg.With(cm)
+		for _, fault := range faults {
+			d.say(levelFailure, fmt.Sprintf("kubectl -n %s edit configmap %s", namespace, name), "%s/%s: %v", namespace, name, fault)
+		}
+		return true, nil
+	}
+	if _, err := read(d.systemNamespace, config.ModelwrightName); err != nil {
+		return err
+	}
+	home := cmp.Or(d.cfg.KServeNamespace, d.systemNamespace)
+	found, err := read(home, config.KServeName)
+	switch {
+	case err != nil:
+		return err
+	case !found && d.cfg.KServeNamespace != "":
+		d.say(levelFailure, "Restore that ConfigMap, or correct kserve-namespace.", "kserve-namespace is %s, which has no %s, so no work starts", home, config.KServeName)
+	case d.cfg.Paused:
+		d.say(levelWarning, "Unset paused in "+config.ModelwrightName+".", "Everything is paused")
+	case len(d.findings) == before:
+		d.say(levelOK, "", "All are readable; the default mode is %s", d.cfg.Deploy.DefaultDeploymentMode)
+	}
+	return nil
+}
+
+func (d *doctor) checkIntegrations(ctx context.Context) error {
+	services, err := d.serving.ServingV1beta1().InferenceServices(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	anyService := func(test func(*v1beta1.InferenceService, constants.DeploymentModeType) bool) bool {
+		return slices.ContainsFunc(services.Items, func(isvc v1beta1.InferenceService) bool {
+			mode, _ := spec.Mode(&isvc, d.cfg)
+			return test(&isvc, mode)
+		})
+	}
+	knative := d.cfg.Deploy.DefaultDeploymentMode == string(constants.Knative) ||
+		anyService(func(_ *v1beta1.InferenceService, mode constants.DeploymentModeType) bool {
+			return mode == constants.Knative
+		})
+	keda := anyService(func(isvc *v1beta1.InferenceService, mode constants.DeploymentModeType) bool {
+		class, _ := spec.AutoscalerClass(isvc.Annotations)
+		return mode == constants.Standard && class == constants.AutoscalerClassKeda
+	})
+
+	for _, integration := range []struct {
+		name, crd, use string
+		needed         bool
+	}{
+		{"Knative Serving", kinds.KnativeServiceCRD, "Knative mode", knative},
+		{"Istio networking", kinds.VirtualServiceCRD, "a Knative service's own host, unless disableIstioVirtualHost is set", knative && !d.cfg.Ingress.DisableIstioVirtualHost},
+		{"Gateway API", kinds.HTTPRouteCRD, "enableGatewayApi", d.cfg.Ingress.EnableGatewayAPI},
+		{"KEDA", kinds.ScaledObjectCRD, "autoscaler class keda", keda},
+		{"The OpenTelemetry operator", kinds.CollectorCRD, "scaling on pod metrics", false},
+		{"Istio telemetry", kinds.TelemetryCRD, "a namespace's Telemetry", false},
+		{"The Prometheus operator", kinds.ServiceMonitorCRD, "ServiceMonitors", false},
+	} {
+		switch missing, err := kinds.MissingCRDs(ctx, d.Metadata, integration.crd); {
+		case err != nil:
+			return err
+		case len(missing) == 0:
+			d.say(levelOK, "", "%s is installed", integration.name)
+		case integration.needed:
+			d.say(levelFailure, "Install it; it is picked up without a restart.", "%s (%s) is missing, and is needed for %s", integration.name, integration.crd, integration.use)
+		default:
+			d.say(levelInfo, "", "%s is not installed; it is only for %s", integration.name, integration.use)
+		}
+	}
+	return nil
+}
+
+func (d *doctor) checkController(ctx context.Context) error {
+	leases, err := d.Kube.CoordinationV1().Leases(d.systemNamespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	pods, err := d.Kube.CoreV1().Pods(d.systemNamespace).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/component=controller,statefulset.kubernetes.io/pod-name"})
+	switch {
+	case err != nil:
+		return err
+	case slices.ContainsFunc(leases.Items, func(l coordinationv1.Lease) bool { return strings.HasPrefix(l.Name, "controller.") && held(&l) }):
+		d.say(levelOK, "", "A replica leads")
+	case slices.ContainsFunc(pods.Items, func(p corev1.Pod) bool { return p.Status.Phase == corev1.PodRunning }):
+		d.say(levelOK, "", "%s share the work", plural(len(pods.Items), "replica"))
+	default:
+		d.say(levelFailure, install+"; or see: kubectl -n "+d.systemNamespace+" logs deploy/controller", "No replica leads")
+	}
+	return nil
+}
+
+// checkWebhook sends a service as a dry run, which takes the API server's own way to the webhook.
+func (d *doctor) checkWebhook(ctx context.Context) error {
+	configurations := d.Kube.AdmissionregistrationV1()
+	_, mutatingErr := configurations.MutatingWebhookConfigurations().Get(ctx, "inferenceservice.modelwright.dev", metav1.GetOptions{})
+	_, validatingErr := configurations.ValidatingWebhookConfigurations().Get(ctx, "validation.modelwright.dev", metav1.GetOptions{})
+	if err := cmp.Or(mutatingErr, validatingErr); apierrors.IsNotFound(err) {
+		d.say(levelFailure, install, "It is not registered, so unless KServe's is, new pods start without their model")
+		return nil
+	} else if err != nil {
+		return err
+	}
+	probe := &v1beta1.InferenceService{ObjectMeta: metav1.ObjectMeta{GenerateName: "doctor-"}}
+	probe.Spec.Predictor.Containers = []corev1.Container{{Name: constants.InferenceServiceContainerName, Image: "doctor"}}
+	_, err := d.serving.ServingV1beta1().InferenceServices(d.systemNamespace).Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	switch {
+	case err == nil:
+		d.say(levelOK, "", "The API server reaches it")
+	case strings.Contains(err.Error(), "failed calling webhook"):
+		d.say(levelFailure, "See its pods, and any firewall between the API server and their port: kubectl -n "+d.systemNamespace+" get pods", "%v", err)
+	default:
+		return err
+	}
+	return nil
+}
+
+func (d *doctor) checkKServe(ctx context.Context) error {
+	leases, err := d.Kube.CoordinationV1().Leases(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + takeover.LeaseName})
+	if err != nil {
+		return err
+	}
+	managers, err := d.running(ctx, "kserve-controller-manager")
+	if err != nil {
+		return err
+	}
+	var ours bool
+	for _, lease := range leases.Items {
+		if ptr.Deref(lease.Spec.HolderIdentity, "") == takeover.Holder {
+			ours = ours || held(&lease)
+		} else if held(&lease) {
+			managers = append(managers, lease.Namespace)
+		}
+	}
+	switch other := slices.IndexFunc(managers, func(namespace string) bool { return namespace != d.cfg.KServeNamespace }); {
+	case other >= 0:
+		d.say(levelFailure, fmt.Sprintf("Set kserve-namespace to %s in %s; see docs/migrating.md.", managers[other], config.ModelwrightName),
+			"KServe's manager runs in %s, and the two controllers would fight", managers[other])
+	case ours:
+		d.say(levelOK, "", "Modelwright holds KServe's Lease")
+	case len(managers) > 0:
+		d.say(levelWarning, "To take over: kubectl -n "+managers[0]+" rollout restart deploy/kserve-controller-manager", "KServe's manager leads, and Modelwright waits")
+	default:
+		d.say(levelOK, "", "KServe's manager does not run")
+	}
+
+	odh, err := d.running(ctx, "odh-model-controller")
+	if len(odh) > 0 && (d.cfg.MetricsService || d.cfg.Telemetry) {
+		d.say(levelWarning, "Stop it, or set enable-metrics-service and enable-telemetry to false.", "Open Data Hub's controller runs in %s, and writes the same metrics objects", odh[0])
+	}
+	return err
+}
+
+func (d *doctor) checkModelMesh(ctx context.Context) error {
+	switch namespaces, err := d.running(ctx, "modelmesh-controller"); {
+	case err != nil:
+		return err
+	case len(namespaces) == 0:
+		d.say(levelOK, "", "ModelMesh's controller does not run")
+	case d.cfg.RuntimeHPA:
+		d.say(levelFailure, "Set enable-runtime-hpa to false in "+config.ModelwrightName+".", "ModelMesh's controller runs in %s, and scales the same runtimes", namespaces[0])
+	default:
+		d.say(levelOK, "", "ModelMesh's controller runs, and has its runtimes to itself")
+	}
+	return nil
+}
+
+func (d *doctor) checkOtherKinds(ctx context.Context) error {
+	before := len(d.findings)
+	for _, kind := range []struct{ resource, remedy string }{
+		{"inferencegraphs", "Nothing reconciles these while Modelwright is in charge; keep KServe if they have to change."},
+		{"llminferenceservices", "Keep KServe's separate llmisvc controller running."},
+		{"localmodelcaches", "Keep KServe's cache controller; only KServe's webhook attaches a cache to a new service."},
+		{"localmodelnamespacecaches", "Keep KServe's cache controller; only KServe's webhook attaches a cache to a new service."},
+	} {
+		list, err := d.Metadata.Resource(v1alpha1.SchemeGroupVersion.WithResource(kind.resource)).List(ctx, metav1.ListOptions{})
+		if ignoreNotFound(err) != nil {
+			return err
+		}
+		if err == nil && len(list.Items) > 0 {
+			d.say(levelWarning, kind.remedy, "Modelwright does not serve %s, and this cluster has %d", kind.resource, len(list.Items))
+		}
+	}
+	if len(d.findings) == before {
+		d.say(levelOK, "", "None is in use that Modelwright does not serve")
+	}
+	return nil
+}
+
+// running returns the namespaces in which a Deployment of that name has replicas.
+func (d *doctor) running(ctx context.Context, name string) ([]string, error) {
+	list, err := d.Kube.AppsV1().Deployments(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
+	if err != nil {
+		return nil, err
+	}
+	var namespaces []string
+	for _, deployment := range list.Items {
+		if ptr.Deref(deployment.Spec.Replicas, 1) > 0 {
+			namespaces = append(namespaces, deployment.Namespace)
+		}
+	}
+	return namespaces, nil
+}
+
+// held allows a minute for the difference between this machine's clock and the holder's.
+func held(lease *coordinationv1.Lease) bool {
+	duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
+	return ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) < duration+time.Minute
+}

@@ -1,0 +1,141 @@
+package plugin
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"modelwright.dev/modelwright/pkg/child"
+)
+
+// injected is the verb for a pod that our webhook would give other contents than it has.
+const injected child.Verb = "inject"
+
+// comparison is the outcome of diff. Its JSON is part of the plugin's interface.
+type comparison struct {
+	// Settings is the namespace whose inferenceservice-config was used.
+	Settings string   `json:"settings"`
+	Changes  []change `json:"changes"`
+	// Problems would show as False conditions, or as Warning events.
+	Problems []string `json:"problems"`
+	// Restarts counts the workloads whose pods would be replaced or removed, and Held those spared from it.
+	Restarts int `json:"restarts"`
+	Held     int `json:"held"`
+}
+
+type change struct {
+	Verb      child.Verb `json:"verb"`
+	Kind      string     `json:"kind"`
+	Namespace string     `json:"namespace"`
+	Name      string     `json:"name"`
+	Restarts  bool       `json:"restarts,omitempty"`
+	// Diff is a unified diff of the object's YAML.
+	Diff string `json:"diff,omitempty"`
+}
+
+func newDiff(o *options) *cobra.Command {
+	var kserveNamespace string
+	command := &cobra.Command{
+		Use:   "diff",
+		Short: "List what Modelwright would change if it took this cluster over",
+		Long: `List what Modelwright would create, change or delete, and whether any pod would restart.
+
+Nothing is changed: as with kubectl diff, the comparison is by server-side dry runs, which need the right to
+write those kinds. It reads them in all namespaces. It exits 0 with no differences, 1 with some, and 2 on an error.`,
+		Example: `  # Before switching from KServe
+  kubectl modelwright diff -A
+
+  # Would any pod restart?
+  kubectl modelwright diff -A -o json | jq .restarts`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			c, err := o.connect()
+			if err != nil {
+				return err
+			}
+			result, err := c.compare(command.Context(), o.systemNamespace, kserveNamespace)
+			if err != nil {
+				return err
+			}
+			if o.output == "text" {
+				result.print(command.OutOrStdout())
+			} else if err := printData(command.OutOrStdout(), o.output, result); err != nil {
+				return err
+			}
+			if len(result.Changes)+len(result.Problems) > 0 {
+				return exitError{code: 1}
+			}
+			return nil
+		},
+	}
+	command.Flags().StringVar(&kserveNamespace, "kserve-namespace", "", "The namespace of KServe's settings (default: the setting kserve-namespace, or else where they are found)")
+	o.addAllNamespaces(command)
+	o.addSystemNamespace(command)
+	o.addOutput(command, "text", "json", "yaml")
+	return command
+}
+
+func (c *comparison) add(verb child.Verb, kind, namespace, name string, before, after any, restarts bool) error {
+	var diff string
+	if verb != child.Create && verb != child.Delete && after != nil {
+		var err error
+		if diff, err = unifiedDiff(before, after); err != nil || diff == "" && verb != child.Hold {
+			return err
+		}
+	}
+	switch {
+	case verb == child.Hold:
+		c.Held++
+		restarts = false
+	case restarts:
+		c.Restarts++
+	}
+	c.Changes = append(c.Changes, change{verb, kind, namespace, name, restarts, diff})
+	return nil
+}
+
+func (c *comparison) sort() {
+	slices.SortStableFunc(c.Changes, func(a, b change) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	})
+	slices.Sort(c.Problems)
+}
+
+func (c *comparison) print(out io.Writer) {
+	counts := map[child.Verb]int{}
+	for _, change := range c.Changes {
+		counts[change.Verb]++
+		colour := map[child.Verb]string{child.Create: green, child.Delete: red}[change.Verb]
+		note := map[child.Verb]string{child.Hold: "  (held until the service is next edited)", injected: "  (only once this pod is replaced)"}[change.Verb]
+		if change.Restarts {
+			note = paint(red, "  (stops or restarts pods)")
+		}
+		fmt.Fprintf(out, "%s %s %s/%s%s\n", paint(cmp.Or(colour, yellow), string(change.Verb)), change.Kind, change.Namespace, change.Name, note)
+		for line := range strings.Lines(change.Diff) {
+			fmt.Fprintln(out, "   ", paint(cmp.Or(map[byte]string{'+': green, '-': red}[line[0]], plain), strings.TrimRight(line, "\n")))
+		}
+	}
+	for _, problem := range c.Problems {
+		fmt.Fprintln(out, paint(red, "problem"), problem)
+	}
+
+	if len(c.Changes)+len(c.Problems) > 0 {
+		fmt.Fprintln(out)
+	}
+	fmt.Fprintf(out, "With the settings of namespace %s: %d to create, %d to update, %d to delete, %s.\n",
+		c.Settings, counts[child.Create], counts[child.Update], counts[child.Delete], plural(len(c.Problems), "problem"))
+	verdict := func(n int, none, some, noun string) {
+		if n == 0 {
+			fmt.Fprintln(out, none)
+		} else {
+			fmt.Fprintf(out, some+"\n", plural(n, noun))
+		}
+	}
+	verdict(c.Restarts, "No pod would restart.", "The pods of %s would restart or stop.", "workload")
+	verdict(c.Held, "No change would be held.", "A change to %s would be held.", "workload")
+	verdict(counts[injected], "New pods would be injected as the running ones were.", "The successors of %s would be injected differently.", "pod")
+}

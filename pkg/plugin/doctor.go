@@ -1,0 +1,103 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"modelwright.dev/modelwright/pkg/config"
+)
+
+// The levels of a finding. Only a failure makes doctor exit 1.
+const (
+	levelOK      = "ok"
+	levelInfo    = "info"
+	levelWarning = "warn"
+	levelFailure = "fail"
+)
+
+// finding is one line of doctor's report. Its JSON is part of the plugin's interface.
+type finding struct {
+	Check   string `json:"check"`
+	Level   string `json:"level"`
+	Message string `json:"message"`
+	Remedy  string `json:"remedy,omitempty"`
+}
+
+type doctor struct {
+	*connection
+	systemNamespace string
+	cfg             *config.Config
+	check           string
+	findings        []finding
+}
+
+func newDoctor(o *options) *cobra.Command {
+	command := &cobra.Command{
+		Use:     "doctor",
+		Short:   "Check the install, and say how to mend it",
+		Example: "  # Exits 1 if any check fails\n  kubectl modelwright doctor",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			c, err := o.connect()
+			if err != nil {
+				return err
+			}
+			if _, err := c.Kube.Discovery().ServerVersion(); err != nil {
+				return fmt.Errorf("the cluster does not answer: %w", err)
+			}
+			d := &doctor{connection: c, systemNamespace: o.systemNamespace, cfg: config.Default()}
+			d.examine(command.Context())
+
+			out := command.OutOrStdout()
+			if o.output != "text" {
+				err = printData(out, o.output, d.findings)
+			}
+			for _, f := range d.findings {
+				if o.output == "text" {
+					colour := map[string]string{levelOK: green, levelWarning: yellow, levelFailure: red}[f.Level]
+					fmt.Fprintf(out, "%s %-12s %s\n", paint(cmp.Or(colour, plain), fmt.Sprintf("%-4s", f.Level)), f.Check, f.Message)
+					if f.Remedy != "" {
+						fmt.Fprintf(out, "%17s → %s\n", "", f.Remedy)
+					}
+				}
+			}
+			if err == nil && slices.ContainsFunc(d.findings, func(f finding) bool { return f.Level == levelFailure }) {
+				err = exitError{code: 1}
+			}
+			return err
+		},
+	}
+	o.addSystemNamespace(command)
+	o.addOutput(command, "text", "json", "yaml")
+	return command
+}
+
+// examine runs every check; one that cannot be made does not stop the others.
+func (d *doctor) examine(ctx context.Context) {
+	for _, check := range []struct {
+		name string
+		run  func(context.Context) error
+	}{
+		{"crds", d.checkCRDs},
+		{"settings", d.checkSettings},
+		{"integrations", d.checkIntegrations},
+		{"controller", d.checkController},
+		{"webhook", d.checkWebhook},
+		{"kserve", d.checkKServe},
+		{"modelmesh", d.checkModelMesh},
+		{"other kinds", d.checkOtherKinds},
+	} {
+		d.check = check.name
+		if err := check.run(ctx); err != nil {
+			d.say(levelWarning, "Mend any failure above, or run doctor as a user who may read this.", "Could not be checked: %v", err)
+		}
+	}
+}
+
+func (d *doctor) say(level, remedy, format string, args ...any) {
+	d.findings = append(d.findings, finding{d.check, level, oneLine(fmt.Sprintf(format, args...)), remedy})
+}

@@ -1,0 +1,193 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kserve/kserve/pkg/apis/serving/v1alpha1"
+	"github.com/kserve/kserve/pkg/apis/serving/v1beta1"
+	listers "github.com/kserve/kserve/pkg/client/listers/serving/v1alpha1"
+	"github.com/kserve/kserve/pkg/constants"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/cache"
+
+	"modelwright.dev/modelwright/pkg/config"
+	"modelwright.dev/modelwright/pkg/reconciler/inferenceservice/resources"
+	"modelwright.dev/modelwright/pkg/runtimes"
+	"modelwright.dev/modelwright/pkg/storage"
+)
+
+//go:embed bundled
+var bundled embed.FS
+
+// otherKServeKinds are in KServe's API group, but none of our business.
+var otherKServeKinds = []string{
+	"InferenceGraph", "LLMInferenceService", "LLMInferenceServiceConfig", "Predictor",
+	"LocalModelCache", "LocalModelNamespaceCache", "LocalModelNode", "LocalModelNodeGroup",
+}
+
+// from is an object with the document that it came from.
+type from[T any] struct {
+	object T
+	document
+}
+
+// input stands in for a cluster.
+type input struct {
+	namespace string
+	cfg       *config.Config
+	services  []from[*v1beta1.InferenceService]
+	models    []from[*v1alpha1.TrainedModel]
+	runtimes  []from[*runtimes.Runtime]
+
+	namespaced, clusterWide, containers cache.Indexer
+	accounts                            map[string]*corev1.ServiceAccount
+	secrets                             map[string]*corev1.Secret
+	seen                                map[string]string
+	// hasBundled is false in a program built without make.
+	hasBundled bool
+}
+
+// newInput holds KServe's bundled runtimes and the default settings; namespace is for objects that name none.
+func newInput(namespace string) (*input, error) {
+	index := func() cache.Indexer {
+		return cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
+	}
+	in := &input{
+		namespace: namespace, cfg: config.Default(), namespaced: index(), clusterWide: index(), containers: index(),
+		accounts: map[string]*corev1.ServiceAccount{}, secrets: map[string]*corev1.Secret{}, seen: map[string]string{},
+	}
+	file, err := bundled.Open("bundled/runtimes.yaml")
+	if err != nil {
+		return in, nil //nolint:nilerr // The input may bring its own.
+	}
+	defer file.Close()
+	var r reader
+	err = errors.Join(r.read("KServe's bundled runtimes", file), in.addAll(r.documents))
+	in.hasBundled, in.runtimes, in.seen = true, nil, map[string]string{}
+	return in, err
+}
+
+func (in *input) addAll(documents []document) error {
+	var errs []error
+	for _, d := range documents {
+		errs = append(errs, in.add(d))
+	}
+	return errors.Join(errs...)
+}
+
+func (in *input) add(d document) error {
+	if d.APIVersion == "v1" {
+		return in.addCore(d)
+	}
+	group := schema.FromAPIVersionAndKind(d.APIVersion, d.Kind).Group
+	version := v1alpha1.SchemeGroupVersion.String()
+	var err error
+	switch d.Kind {
+	case "InferenceService":
+		isvc := &v1beta1.InferenceService{}
+		version, err = v1beta1.SchemeGroupVersion.String(), in.decode(d, isvc, true)
+		in.services = append(in.services, from[*v1beta1.InferenceService]{isvc, d})
+	case "TrainedModel":
+		model := &v1alpha1.TrainedModel{}
+		err = in.decode(d, model, true)
+		in.models = append(in.models, from[*v1alpha1.TrainedModel]{model, d})
+	case "ServingRuntime":
+		r := &v1alpha1.ServingRuntime{}
+		err = errors.Join(in.decode(d, r, true), in.namespaced.Add(r))
+		in.runtimes = append(in.runtimes, from[*runtimes.Runtime]{&runtimes.Runtime{ObjectMeta: &r.ObjectMeta, Spec: &r.Spec}, d})
+	case "ClusterServingRuntime":
+		r := &v1alpha1.ClusterServingRuntime{}
+		err = errors.Join(in.decode(d, r, false), in.clusterWide.Add(r))
+		in.runtimes = append(in.runtimes, from[*runtimes.Runtime]{&runtimes.Runtime{ObjectMeta: &r.ObjectMeta, Spec: &r.Spec}, d})
+	case "ClusterStorageContainer":
+		c := &v1alpha1.ClusterStorageContainer{}
+		err = errors.Join(in.decode(d, c, false), in.containers.Add(c))
+	default:
+		if group == constants.KServeAPIGroupName && !slices.Contains(otherKServeKinds, d.Kind) {
+			return fmt.Errorf("%s: kind: %s has no such kind", d, group)
+		}
+		return nil
+	}
+	if d.APIVersion != version {
+		return fmt.Errorf("%s: apiVersion: %q is not accepted; use %q", d, d.APIVersion, version)
+	}
+	return err
+}
+
+func (in *input) addCore(d document) error {
+	switch {
+	case d.Kind == "ConfigMap" && config.Holds(d.name):
+		cm := &corev1.ConfigMap{}
+		if err := in.decode(d, cm, false); err != nil {
+			return err
+		}
+		var faults []error
+		in.cfg, faults = in.cfg.With(cm)
+		for i, fault := range faults {
+			faults[i] = fmt.Errorf("%s: data.%w", d, fault)
+		}
+		return errors.Join(faults...)
+	case d.Kind == "ServiceAccount":
+		// These two may well be unrelated, so one that cannot be read is passed over.
+		if account := (&corev1.ServiceAccount{}); in.decode(d, account, true) == nil {
+			in.accounts[account.Namespace+"/"+account.Name] = account
+		}
+	case d.Kind == "Secret":
+		if secret := (&corev1.Secret{Data: map[string][]byte{}}); in.decode(d, secret, true) == nil {
+			for key, value := range secret.StringData {
+				secret.Data[key] = []byte(value)
+			}
+			in.secrets[secret.Namespace+"/"+secret.Name] = secret
+		}
+	case strings.Contains(d.Kind, "InferenceService") || strings.Contains(d.Kind, "ServingRuntime") || d.Kind == "TrainedModel":
+		return fmt.Errorf("%s: apiVersion: %q is not accepted; use one of %s", d, d.APIVersion, constants.KServeAPIGroupName)
+	}
+	return nil
+}
+
+func (in *input) decode(d document, into metav1.Object, namespaced bool) error {
+	if err := d.decode(into); err != nil {
+		return err
+	}
+	if into.GetName() == "" {
+		return fmt.Errorf("%s: metadata.name: is missing, and children are named after it", d)
+	}
+	if into.SetNamespace(cmp.Or(into.GetNamespace(), in.namespace)); !namespaced {
+		into.SetNamespace("")
+	}
+	into.SetGeneration(max(into.GetGeneration(), 1))
+	key := d.Kind + "/" + into.GetNamespace() + "/" + into.GetName()
+	if earlier, ok := in.seen[key]; ok {
+		return fmt.Errorf("%s: metadata.name: is also defined in %s; keep one", d, earlier)
+	}
+	in.seen[key] = d.file
+	return nil
+}
+
+func (in *input) sources() resources.Sources {
+	none := storage.NoCredentials()
+	return resources.Sources{
+		Runtimes: runtimes.Catalog{Namespaced: listers.NewServingRuntimeLister(in.namespaced), Cluster: listers.NewClusterServingRuntimeLister(in.clusterWide)},
+		Storage: storage.Provider{
+			Containers:  listers.NewClusterStorageContainerLister(in.containers),
+			Credentials: storage.Credentials{ServiceAccount: among(in.accounts, none.ServiceAccount), Secret: among(in.secrets, none.Secret)},
+		},
+	}
+}
+
+func among[T any](objects map[string]*T, otherwise func(context.Context, string, string) (*T, error)) func(context.Context, string, string) (*T, error) {
+	return func(ctx context.Context, namespace, name string) (*T, error) {
+		if obj, ok := objects[namespace+"/"+name]; ok {
+			return obj, nil
+		}
+		return otherwise(ctx, namespace, name)
+	}
+}

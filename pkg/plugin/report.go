@@ -1,0 +1,142 @@
+package plugin
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/kserve/kserve/pkg/apis/serving/v1beta1"
+	"github.com/kserve/kserve/pkg/constants"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"knative.dev/pkg/apis"
+
+	"modelwright.dev/modelwright/pkg/reconciler/inferenceservice"
+)
+
+// serviceReport is what status has to say of one service. Its JSON is part of the plugin's interface.
+type serviceReport struct {
+	Namespace string      `json:"namespace"`
+	Name      string      `json:"name"`
+	Created   metav1.Time `json:"created"`
+	Mode      string      `json:"mode,omitempty"`
+	Runtime   string      `json:"runtime,omitempty"`
+	URL       string      `json:"url,omitempty"`
+	Ready     string      `json:"ready"`
+	// Settled means that this generation is Ready, and its rollout complete.
+	Settled bool   `json:"settled"`
+	Reason  string `json:"reason,omitempty"`
+	Cause   string `json:"cause,omitempty"`
+	Next    string `json:"next,omitempty"`
+	// Held lists the workloads whose pod template change is being held back.
+	Held     string  `json:"held,omitempty"`
+	Children []*node `json:"children,omitempty"`
+}
+
+// node is a component, child or pod.
+type node struct {
+	Name     string  `json:"name"`
+	Ready    string  `json:"ready,omitempty"`
+	Detail   string  `json:"detail,omitempty"`
+	Children []*node `json:"children,omitempty"`
+}
+
+// nextSteps gives each reason its remedy.
+var nextSteps = map[string]string{
+	"NotObserved":                "If this lasts, see whether the controller runs: kubectl modelwright doctor",
+	"Stopped":                    "Remove the annotation serving.kserve.io/stop to start it again.",
+	"Paused":                     "Remove modelwright.dev/paused from the service or its namespace, or unset paused in config-modelwright.",
+	"InvalidSpec":                "Correct that field. To check a manifest first: kubectl modelwright render -f FILE",
+	"ChildInvalid":               "Correct the field of the service that ends up in the one named.",
+	"RuntimeNotRecognized":       "Create that runtime, or correct its name: kubectl get servingruntimes,clusterservingruntimes",
+	"RuntimeDisabled":            "Enable that runtime, or name another.",
+	"NoSupportingRuntime":        "Compare the format and protocol with: kubectl get servingruntimes,clusterservingruntimes",
+	"StorageNotSupported":        "Correct the URI, or add a ClusterStorageContainer for it.",
+	"CredentialsUnavailable":     "Create the Secret, or correct the ServiceAccount that lists it.",
+	"NotOwned":                   "Remove or rename that object, or rename the service.",
+	"KindNotInstalled":           "Install that CRD and its controller; the service then goes on by itself.",
+	"ChildRefused":               "Raise the quota or satisfy the policy named; the controller keeps trying.",
+	"FailedCreate":               "Raise the quota or satisfy the policy named; the Deployment keeps trying.",
+	"Unschedulable":              "Lower the requests, loosen the node selector, or add a node.",
+	"ImagePullFailed":            "Correct the image's name, or add imagePullSecrets.",
+	"ModelLoadFailed":            "Check storageUri and its credentials, and read the log of the pod's storage-initializer.",
+	"CrashLoopBackOff":           "Read the container's last log: kubectl logs --previous POD -c CONTAINER",
+	"ContainerCannotStart":       "Create the Secret or ConfigMap named, or correct the container.",
+	"ScaledToZero":               "Scale the Deployment up by hand, or stop the service with serving.kserve.io/stop.",
+	"InvalidHost":                "Shorten the name, change domainTemplate, or make the service cluster-local.",
+	"ParentStatusNotAvailable":   "Check that the Gateway in kserveIngressGateway exists and admits this namespace.",
+	"MinimumReplicasUnavailable": "If this lasts, check the readiness probe and the pods' events.",
+	"ProgressDeadlineExceeded":   "Check the readiness probe and the pods' events.",
+	"WaitingForModelMesh":        "See ModelMesh's controller, which loads this model.",
+}
+
+// summarize needs only the service.
+func summarize(isvc *v1beta1.InferenceService) *serviceReport {
+	status := &isvc.Status
+	ready := ptr.Deref(status.GetCondition(apis.ConditionReady), apis.Condition{Status: corev1.ConditionUnknown})
+	r := &serviceReport{
+		Namespace: isvc.Namespace, Name: isvc.Name, Created: isvc.CreationTimestamp, URL: status.URL.String(), Ready: string(ready.Status),
+		Mode:    cmp.Or(status.DeploymentMode, isvc.Annotations[constants.DeploymentMode]),
+		Runtime: cmp.Or(status.ServingRuntimeName, status.ClusterServingRuntimeName),
+		Held:    status.Annotations[inferenceservice.PendingAnnotation],
+	}
+	failure := ptr.Deref(status.ModelStatus.LastFailureInfo, v1beta1.FailureInfo{})
+	switch transition := status.ModelStatus.TransitionStatus; {
+	case r.Mode == string(constants.ModelMeshDeployment) && len(status.Conditions) == 0:
+		r.blame("WaitingForModelMesh", "ModelMesh has not reported on this service")
+	case status.ObservedGeneration != isvc.Generation && r.Mode != string(constants.ModelMeshDeployment):
+		r.blame("NotObserved", fmt.Sprintf("The status is not of generation %d yet", isvc.Generation))
+	case !ready.IsTrue():
+		r.blame(cmp.Or(ready.Reason, "NotReady"), cmp.Or(ready.Message, "The service is "+strings.ToLower(cmp.Or(ready.Reason, "not ready"))))
+	case transition == v1beta1.BlockedByFailedLoad || transition == v1beta1.InvalidSpec:
+		r.blame(string(failure.Reason), "The old pods still answer. "+failure.Message)
+	case transition == v1beta1.InProgress:
+		r.blame("RollingOut", "The old pods answer while the new ones come up")
+	default:
+		r.Settled = true
+	}
+	return r
+}
+
+func (r *serviceReport) blame(reason, cause string) {
+	r.Reason, r.Cause, r.Next = reason, oneLine(cause), nextSteps[reason]
+}
+
+func (r *serviceReport) printTree(out io.Writer) {
+	facts := slices.DeleteFunc([]string{r.Mode, r.Runtime, r.URL}, func(fact string) bool { return fact == "" })
+	(&node{Name: "InferenceService " + r.Namespace + "/" + r.Name, Ready: r.Ready, Detail: strings.Join(facts, ", "), Children: r.Children}).print(out, "", "")
+	if r.Held != "" {
+		fmt.Fprintf(out, "\nHeld:  A change to the pods of %s waits for the next edit of this service.\n", r.Held)
+	}
+	if r.Reason != "" {
+		fmt.Fprintf(out, "\nCause: %s: %s\n", r.Reason, r.Cause)
+	}
+	if r.Next != "" {
+		fmt.Fprintf(out, "Next:  %s\n", r.Next)
+	}
+}
+
+func (n *node) print(out io.Writer, branch, indent string) {
+	line := branch + n.Name
+	if n.Ready != "" {
+		line += "  " + paint(colourOf(n.Ready), map[string]string{"True": "Ready", "False": "NotReady", "Unknown": "Waiting"}[n.Ready])
+	}
+	if n.Detail != "" {
+		line += "  " + oneLine(n.Detail)
+	}
+	fmt.Fprintln(out, line)
+	for i, child := range n.Children {
+		if i < len(n.Children)-1 {
+			child.print(out, indent+"├─ ", indent+"│  ")
+		} else {
+			child.print(out, indent+"└─ ", indent+"   ")
+		}
+	}
+}
+
+func colourOf(ready string) string {
+	return cmp.Or(map[string]string{"True": green, "False": red}[ready], yellow)
+}

@@ -1,0 +1,116 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kserve/kserve/pkg/apis/serving/v1beta1"
+	"github.com/kserve/kserve/pkg/constants"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"knative.dev/pkg/apis"
+
+	"modelwright.dev/modelwright/pkg/kinds"
+	"modelwright.dev/modelwright/pkg/optional"
+	"modelwright.dev/modelwright/pkg/reconciler/inferenceservice/lifecycle"
+	"modelwright.dev/modelwright/pkg/reconciler/inferenceservice/resources"
+)
+
+// explain adds the tree of a service's components, children and pods to its summary.
+func (c *connection) explain(ctx context.Context, isvc *v1beta1.InferenceService) (*serviceReport, error) {
+	report := summarize(isvc)
+	group := func(name string, condition apis.ConditionType) *node {
+		n := &node{Name: name}
+		if c := isvc.Status.GetCondition(condition); c != nil {
+			if n.Ready = string(c.Status); !c.IsTrue() {
+				n.Detail = c.Reason
+			}
+		}
+		report.Children = append(report.Children, n)
+		return n
+	}
+	groups := map[string]*node{}
+	for _, component := range resources.ComponentTypes(isvc, constants.Standard) {
+		groups[string(component)] = group(string(component), lifecycle.ReadyCondition(component))
+	}
+	groups["routes"], groups["metrics"] = group("routes", v1beta1.IngressReady), group("metrics", lifecycle.MetricsReady)
+
+	selector := metav1.ListOptions{LabelSelector: constants.InferenceServicePodLabelKey + "=" + isvc.Name}
+	pods, err := c.Kube.CoreV1().Pods(isvc.Namespace).List(ctx, selector)
+	if err != nil {
+		return nil, err
+	}
+	deployments, err := c.Kube.AppsV1().Deployments(isvc.Namespace).List(ctx, selector)
+	if err != nil {
+		return nil, err
+	}
+
+	// The registry is never started: only the list of kinds is wanted.
+	for _, kind := range slices.Backward(kinds.New(ctx, optional.NewRegistry(c.Metadata, nil), c.Clients).OfService()) {
+		resource, _ := meta.UnsafeGuessKindToResource(kind.GVK)
+		list, err := c.Metadata.Resource(resource).Namespace(isvc.Namespace).List(ctx, metav1.ListOptions{})
+		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+			continue // The cluster lacks the kind, or the user may not see it.
+		} else if err != nil {
+			return nil, err
+		}
+		for _, child := range list.Items {
+			if !metav1.IsControlledBy(&child, isvc) {
+				continue
+			}
+			n := &node{Name: kind.GVK.Kind + " " + child.Name}
+			if kind.CRD == kinds.KnativeServiceCRD {
+				n.Name = "Knative " + n.Name
+				n.Children = report.podNodes(pods.Items, "serving.knative.dev/service", child.Name)
+			} else if at := slices.IndexFunc(deployments.Items, func(d appsv1.Deployment) bool { return d.UID == child.UID }); at >= 0 {
+				d := deployments.Items[at]
+				n.Detail = fmt.Sprintf("%d/%d available", d.Status.AvailableReplicas, ptr.Deref(d.Spec.Replicas, 1))
+				n.Children = report.podNodes(pods.Items, constants.RawDeploymentAppLabel, d.Spec.Template.Labels[constants.RawDeploymentAppLabel])
+			}
+			parent := cmp.Or(groups[groupOf(isvc, kind.GVK.Kind, &child)], groups[string(v1beta1.PredictorComponent)])
+			parent.Children = append(parent.Children, n)
+		}
+	}
+	report.Children = slices.DeleteFunc(report.Children, func(n *node) bool { return n.Ready == "" && len(n.Children) == 0 })
+	return report, nil
+}
+
+func groupOf(isvc *v1beta1.InferenceService, kind string, child *metav1.PartialObjectMetadata) string {
+	if child.Name == isvc.Name || kind == "HTTPRoute" {
+		return "routes"
+	}
+	return child.Name[strings.LastIndex(child.Name, "-")+1:]
+}
+
+// podNodes also lets a pod's trouble be the cause where the status has only a symptom.
+func (r *serviceReport) podNodes(pods []corev1.Pod, label, value string) []*node {
+	var nodes []*node
+	for _, pod := range pods {
+		if pod.Labels[label] != value {
+			continue
+		}
+		n := &node{Name: "Pod " + pod.Name, Ready: string(corev1.ConditionUnknown), Detail: string(pod.Status.Phase)}
+		switch trouble := lifecycle.Diagnose(&pod); {
+		case pod.DeletionTimestamp != nil:
+			n.Ready, n.Detail = "", "Terminating"
+		case lifecycle.PodReady(&pod):
+			n.Ready, n.Detail = string(corev1.ConditionTrue), ""
+		case trouble != nil && nextSteps[trouble.Reason] != "":
+			n.Ready, n.Detail = string(corev1.ConditionFalse), trouble.Reason
+			if slices.Contains([]string{"RollingOut", "MinimumReplicasUnavailable", "ProgressDeadlineExceeded", "NotReady"}, r.Reason) {
+				r.blame(trouble.Reason, trouble.Message)
+			}
+		case trouble != nil:
+			n.Detail = trouble.Message
+		}
+		nodes = append(nodes, n)
+	}
+	return nodes
+}

@@ -1,0 +1,73 @@
+package parity
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"modelwright.dev/modelwright/test/cluster"
+	"modelwright.dev/modelwright/test/rig"
+)
+
+// comparePods sends a pod of each of KServe's workloads through both webhooks: alone, twice, and one after the other.
+func comparePods(t *testing.T, seen *ledger, theirs, ours *world) {
+	byThem, byUs := rig.Snapshot{}, rig.Snapshot{}
+	for key, workload := range theirs.Snapshot("deploy", "ksvc") {
+		pod := podOf(t, workload)
+		key = strings.NewReplacer("/deploy/", "/pod/", "/ksvc/", "/pod/").Replace(key)
+		first, theirErr := theirs.admit(pod)
+		second, ourErr := ours.admit(pod)
+		if (theirErr == nil) != (ourErr == nil) {
+			t.Errorf("%s: KServe answers %v, and we %v", key, theirErr, ourErr)
+		}
+		if theirErr != nil || ourErr != nil {
+			continue
+		}
+		byThem[key], byUs[key] = first, second
+
+		if text, _ := json.Marshal(second); strings.Contains(string(text), "sesame") && !strings.Contains(rig.Field(pod, "{.spec}"), "sesame") {
+			t.Errorf("%s holds a Secret's value: %s", key, text)
+		}
+		for order, again := range map[string]struct {
+			injected *cluster.Object
+			then     *world
+		}{"ours twice": {second, ours}, "KServe's, then ours": {first, ours}, "ours, then KServe's": {second, theirs}} {
+			result, err := again.then.admit(again.injected)
+			rig.Must(t, err)
+			for _, d := range rig.Compare(rig.Snapshot{key: again.injected}, rig.Snapshot{key: result}, rig.Content) {
+				t.Errorf("%s: %s", order, d)
+			}
+		}
+	}
+	t.Logf("%d pods", len(byThem))
+	seen.account(t, rig.Compare(byThem, byUs, rig.Content))
+}
+
+func (w *world) admit(pod *cluster.Object) (*cluster.Object, error) {
+	pod = pod.DeepCopy()
+	pod.SetManagedFields(nil)
+	pod.SetUID("")
+	return w.Cluster.Dynamic.Resource(cluster.Resources["pod"]).Namespace(pod.GetNamespace()).
+		Create(w.T.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+}
+
+// podOf makes the pod that a workload would, with a queue proxy under Knative.
+func podOf(t *testing.T, workload *cluster.Object) *cluster.Object {
+	fields, _, _ := unstructured.NestedMap(workload.Object, "spec", "template")
+	pod := &corev1.Pod{}
+	rig.Must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(fields, pod))
+	pod.APIVersion, pod.Kind, pod.Namespace, pod.Name = "v1", "Pod", workload.GetNamespace(), workload.GetName()+"-probe"
+	if workload.GetKind() == "Service" {
+		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{
+			Name: "queue-proxy", Image: "queue:1", Env: []corev1.EnvVar{{Name: "USER_PORT", Value: "8080"}, {Name: "SERVING_READINESS_PROBE", Value: "{}"}},
+		})
+	}
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(pod)
+	rig.Must(t, err)
+	return &cluster.Object{Object: fields}
+}

@@ -1,0 +1,171 @@
+package parity
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/dynamic/dynamicinformer"
+
+	"modelwright.dev/modelwright/pkg/informer"
+	"modelwright.dev/modelwright/pkg/takeover"
+	"modelwright.dev/modelwright/test/cluster"
+	"modelwright.dev/modelwright/test/rig"
+)
+
+const (
+	lease  = "lease/" + takeover.LeaseName
+	holder = "{.spec.holderIdentity}"
+
+	newcomer = `{apiVersion: serving.kserve.io/v1beta1, kind: InferenceService, metadata: {name: newcomer}, spec: {
+  predictor: {sklearn: {storageUri: "s3://models/a"}}, transformer: {containers: [{image: "transformer:1"}]}}}`
+)
+
+// takeOverAndHandBack follows docs/migrating.md.
+func takeOverAndHandBack(t *testing.T, w *world, m *manager) {
+	if !m.elects {
+		t.Skip("SKIPPED: ", cluster.ErrNoUserNamespaces)
+	}
+	c, kserve, standard, knative := w.Cluster, w.in(cluster.KServeNamespace), w.in("standard"), w.in("knative")
+	adopted := leaveOtherControllersObjects(standard)
+	before := w.children()
+	rollback := knative.Field("ksvc/rollout-predictor", "{.spec.traffic}")
+	if !strings.Contains(rollback, "rollout-predictor-00001") {
+		t.Fatal("There is no canary in flight: ", rollback)
+	}
+	expectUndisturbed := watchForDisturbances(t, w)
+
+	w.in(cluster.SystemNamespace).Create(`{apiVersion: v1, kind: ConfigMap, metadata: {name: config-modelwright}, data: {kserve-namespace: kserve}}`)
+	controller := rig.Controller(t, c)
+	_, removeOurWebhooks, err := c.StartWebhook(t.Context())
+	rig.Must(t, err)
+	time.Sleep(3 * time.Second)
+	if writes := rig.Writes(c.Requests(cluster.Controller)); len(writes) > 0 {
+		t.Fatal("We wrote while KServe held its Lease: ", writes)
+	}
+
+	// KServe's pod is restarted, and its successor stands by.
+	m.Stop()
+	rig.Must(t, m.removeWebhooks())
+	m = startManager(t, w)
+	kserve.Await(lease, holder, takeover.Holder)
+	kserveWrites := len(rig.Writes(c.Requests(cluster.KServe)))
+	standard.AwaitExists("svc/all-three-metrics")
+	w.settle(cluster.Controller)
+
+	expectUndisturbed("the takeover", before)
+	knative.Expect("ksvc/rollout-predictor", "{.spec.traffic}", rollback)
+	standard.Expect("isvc/art", `{.status.annotations.modelwright\.dev/pending}`, "art-explainer")
+	standard.AwaitWarning("art", "^ChangePending: .*art-explainer")
+	standard.Expect("svc/clouds-metrics", "{.spec.ports[*].port} {.metadata.labels.monitoring}", "8086 3000 8080 odh")
+	standard.Expect("hpa/modelmesh-serving-pool", "{.spec.maxReplicas}", "3")
+	standard.Expect("telemetry/enable-prometheus-metrics", `{.metadata.labels.app\.kubernetes\.io/managed-by}`, "modelwright")
+	for ref, uid := range adopted {
+		standard.Expect(ref, "{.metadata.uid}", uid)
+	}
+
+	// A restart of ours is no hand-back, and writes nothing.
+	since := w.Settle()
+	controller.Stop()
+	controller = rig.Controller(t, c)
+	standard.Create(newcomer)
+	standard.AwaitReady("isvc/newcomer")
+	w.settle(cluster.Controller)
+	for _, write := range rig.Writes(since()) {
+		if !strings.HasPrefix(write.ObjectRef.Name, "newcomer") && write.ObjectRef.Resource != "events" {
+			t.Error("A restart wrote: ", write)
+		}
+	}
+	if writes := rig.Writes(c.Requests(cluster.KServe))[kserveWrites:]; len(writes) > 0 {
+		t.Error("KServe wrote while we held its Lease: ", writes)
+	}
+
+	before = w.children()
+	controller.Stop()
+	kserve.Delete(lease)
+	kserve.Await(lease, holder, "~_")
+	rig.Must(t, removeOurWebhooks())
+	standard.Create(strings.ReplaceAll(newcomer, "newcomer", "latecomer"))
+	rig.Within(t, 10*time.Minute, func() error {
+		if ready := standard.Field("isvc/latecomer", rig.Condition("Ready")); !strings.HasPrefix(ready, "True") {
+			return fmt.Errorf("KServe does not serve again: %s", ready)
+		}
+		return nil
+	})
+	w.settle(cluster.KServe)
+	expectUndisturbed("the hand-back", before)
+	knative.Expect("ksvc/rollout-predictor", "{.spec.traffic}", rollback)
+	standard.Delete("isvc/newcomer")
+	standard.AwaitGone("isvc/newcomer")
+}
+
+// leaveOtherControllersObjects stands in for Open Data Hub and ModelMesh, and returns the UIDs of what they left.
+func leaveOtherControllersObjects(n *rig.Namespace) map[string]string {
+	n.Patch("ns/"+n.Name, `{metadata: {labels: {modelmesh-enabled: "true"}}}`)
+	n.Create(`{apiVersion: serving.kserve.io/v1alpha1, kind: ServingRuntime, metadata: {name: pool, annotations: {
+  serving.kserve.io/autoscalerClass: hpa, serving.kserve.io/max-scale: "3"}},
+  spec: {multiModel: true, supportedModelFormats: [{name: onnx, autoSelect: true}], containers: [{name: server, image: "server:1"}]}}`,
+		`{apiVersion: serving.kserve.io/v1alpha1, kind: Predictor, metadata: {name: digits}, spec: {modelType: {name: onnx}}}`)
+	owner := func(ref string) string {
+		obj := n.Get(ref)
+		return fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: %s, controller: true}]", obj.GetAPIVersion(), obj.GetKind(), obj.GetName(), obj.GetUID())
+	}
+	n.Create(`{apiVersion: v1, kind: Service, metadata: {name: clouds-metrics, labels: {name: clouds-metrics, monitoring: odh}, `+owner("isvc/clouds")+`},
+  spec: {selector: {serving.kserve.io/inferenceservice: clouds}, ports: [{name: caikit-metrics, port: 8086}, {name: tgis-metrics, port: 3000}]}}`,
+		`{apiVersion: monitoring.coreos.com/v1, kind: ServiceMonitor, metadata: {name: clouds-metrics, `+owner("isvc/clouds")+`},
+  spec: {selector: {matchLabels: {name: clouds-metrics}}, endpoints: [{port: caikit-metrics, scheme: http}]}}`,
+		`{apiVersion: telemetry.istio.io/v1alpha1, kind: Telemetry, metadata: {name: enable-prometheus-metrics},
+  spec: {selector: {matchLabels: {component: predictor}}, metrics: [{providers: [{name: prometheus}]}]}}`,
+		`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: modelmesh-serving-pool, `+owner("runtime/pool")+`},
+  spec: {maxReplicas: 3, behavior: {}, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: modelmesh-serving-pool}}}`)
+
+	uids := map[string]string{}
+	for _, ref := range []string{"svc/clouds-metrics", "monitor/clouds-metrics", "telemetry/enable-prometheus-metrics", "hpa/modelmesh-serving-pool"} {
+		uids[ref] = n.Field(ref, "{.metadata.uid}")
+	}
+	return uids
+}
+
+// watchForDisturbances sees every version of every service and workload, so that even a passing flap is caught.
+func watchForDisturbances(t *testing.T, w *world) (expectUndisturbed func(step string, before rig.Snapshot)) {
+	ctx, cancel := context.WithCancel(t.Context())
+	t.Cleanup(cancel)
+	var mu sync.Mutex
+	var disturbances []string
+	factory := dynamicinformer.NewDynamicSharedInformerFactory(w.Cluster.Dynamic, 0)
+	for kind, path := range map[string]string{"isvc": `{.status.conditions[?(@.type=="Ready")].status}`, "deploy": "{.spec.template}", "ksvc": "{.spec.template}"} {
+		informer.OnChange(factory.ForResource(cluster.Resources[kind]).Informer(), func(before, after *cluster.Object) {
+			if before == nil || after == nil {
+				return
+			}
+			if was, is := rig.Field(before, path), rig.Field(after, path); was != is && (kind != "isvc" || was == "True") {
+				mu.Lock()
+				defer mu.Unlock()
+				disturbances = append(disturbances, fmt.Sprintf("%s/%s/%s\n was: %s\n  is: %s", after.GetNamespace(), kind, after.GetName(), was, is+rig.Field(after, rig.Condition("Ready"))))
+			}
+		})
+	}
+	factory.Start(ctx.Done())
+	factory.WaitForCacheSync(ctx.Done())
+
+	return func(step string, before rig.Snapshot) {
+		t.Helper()
+		after := w.children()
+		maps.DeleteFunc(after, func(key string, _ *cluster.Object) bool { return before[key] == nil })
+		for _, d := range rig.Compare(before, after, func(obj *cluster.Object) map[string]any {
+			return map[string]any{"uid": obj.GetUID(), "clusterIP": rig.Field(obj, "{.spec.clusterIP}"), "revision": rig.Field(obj, "{.status.latestCreatedRevisionName}")}
+		}) {
+			t.Errorf("In %s: %s", step, d)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		for _, disturbance := range disturbances {
+			t.Errorf("In %s: %s", step, disturbance)
+		}
+		disturbances = nil
+	}
+}
