@@ -14,4 +14,5 @@ spec:
       storageUri: pvc://models/flowers
   transformer:
     containers:
-      - image: registry.example.com/flowers-transformer:1.0
+      - name: kserve-container
+        image: registry.example.com/flowers-transformer:1.0

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"go.opentelemetry.io/otel/metric"
 	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/leaderelection"
 	pkgreconciler "knative.dev/pkg/reconciler"
@@ -13,8 +14,18 @@ import (
 // themselves they would hold a Lease each, and renewing those would be most of our traffic at rest.
 func (s *Shared) Lead(ctx context.Context, election leaderelection.ComponentConfig) error {
 	go s.gate.Run(ctx, s.resync)
+	_, _ = Meter.Int64ObservableGauge("modelwright.gate.open",
+		metric.WithDescription("1 while this replica may write; 0 while it waits for KServe's Lease or settings."),
+		metric.WithInt64Callback(func(_ context.Context, o metric.Int64Observer) error {
+			var open int64
+			if s.gate.Closed() == "" {
+				open = 1
+			}
+			o.Observe(open)
+			return nil
+		}))
 	ctx = leaderelection.WithDynamicLeaderElectorBuilder(ctx, s.Clients.Kube, election)
-	elector, err := leaderelection.BuildElector(ctx, s, "modelwright", nil)
+	elector, err := leaderelection.BuildElector(ctx, queues(s.allQueues()), "modelwright", nil)
 	if err != nil {
 		return err
 	}
@@ -22,10 +33,13 @@ func (s *Shared) Lead(ctx context.Context, election leaderelection.ComponentConf
 	return nil
 }
 
+// queues leads and follows as one.
+type queues []*Queue
+
 // Promote implements reconciler.LeaderAware. The bucket's keys go into each controller's backlog.
-func (s *Shared) Promote(bucket pkgreconciler.Bucket, _ func(pkgreconciler.Bucket, types.NamespacedName)) error {
+func (all queues) Promote(bucket pkgreconciler.Bucket, _ func(pkgreconciler.Bucket, types.NamespacedName)) error {
 	var errs []error
-	for _, q := range s.allQueues() {
+	for _, q := range all {
 		errs = append(errs, q.leading.Promote(bucket, nil))
 		if generated, ok := q.reconciler.(pkgreconciler.LeaderAware); ok {
 			errs = append(errs, generated.Promote(bucket, nil))
@@ -36,8 +50,8 @@ func (s *Shared) Promote(bucket pkgreconciler.Bucket, _ func(pkgreconciler.Bucke
 }
 
 // Demote implements reconciler.LeaderAware.
-func (s *Shared) Demote(bucket pkgreconciler.Bucket) {
-	for _, q := range s.allQueues() {
+func (all queues) Demote(bucket pkgreconciler.Bucket) {
+	for _, q := range all {
 		q.leading.Demote(bucket)
 		if generated, ok := q.reconciler.(pkgreconciler.LeaderAware); ok {
 			generated.Demote(bucket)

@@ -87,6 +87,8 @@ func Start(ctx context.Context) (_ *Cluster, err error) {
 		"--service-account-issuer", "https://localhost", "--service-account-key-file", c.path("accounts.key"),
 		"--service-account-signing-key-file", c.path("accounts.key"), "--authorization-mode", "RBAC",
 		"--disable-admission-plugins", "ServiceAccount", "--enable-admission-plugins", "OwnerReferencesPermissionEnforcement",
+		// The estimate needs progress notifications that conda-forge's etcd does not send, and fills the log without them.
+		"--feature-gates", "SizeBasedListCostEstimate=false",
 		"--audit-policy-file", c.path("audit.yaml"), "--audit-log-path", c.audit.path, "--audit-log-maxsize", "10000",
 	}
 	if err := c.StartAPIServer(ctx); err != nil {

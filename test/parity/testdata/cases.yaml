@@ -69,7 +69,7 @@ apiVersion: serving.kserve.io/v1beta1
 kind: InferenceService
 metadata: {name: multi-model, labels: {team: red}}
 spec:
-  predictor: {model: {modelFormat: {name: sklearn}, protocolVersion: v2, resources: {limits: {memory: 1Gi}}}}
+  predictor: {model: {modelFormat: {name: sklearn}, protocolVersion: v2, resources: {requests: {memory: 1Gi}, limits: {memory: 1Gi}}}}
 ---
 apiVersion: serving.kserve.io/v1beta1
 kind: InferenceService

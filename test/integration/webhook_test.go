@@ -1,0 +1,149 @@
+package integration
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/dynamic"
+
+	"modelwright.dev/modelwright/test/cluster"
+	"modelwright.dev/modelwright/test/rig"
+)
+
+type heardWarnings struct {
+	sync.Mutex
+	texts []string
+}
+
+func (h *heardWarnings) HandleWarningHeader(_ int, _, text string) {
+	h.Lock()
+	defer h.Unlock()
+	h.texts = append(h.texts, text)
+}
+
+// hearing returns the same namespace, through a client that keeps admission warnings.
+func hearing(n *rig.Namespace) (*rig.Namespace, *heardWarnings) {
+	heard, cfg := &heardWarnings{}, n.Cluster.ConfigOf(cluster.Admin)
+	cfg.WarningHandler = heard
+	return rig.In(n.T, &cluster.Cluster{Dynamic: dynamic.NewForConfigOrDie(cfg)}, n.Name), heard
+}
+
+func modelPod(name string) string {
+	return `{apiVersion: v1, kind: Pod, metadata: {name: ` + name + `, labels: {serving.kserve.io/inferenceservice: a},
+  annotations: {internal.serving.kserve.io/storage-initializer-sourceuri: "s3://models/a"}}, spec: {containers: [{name: kserve-container, image: server}]}}`
+}
+
+func TestWebhook(t *testing.T) {
+	before := setup(t)
+	before.StandIn()
+	before.Create(service("raw", "serving.kserve.io/deploymentMode: RawDeployment", predictor()),
+		service("serverless", "serving.kserve.io/deploymentMode: Serverless", predictor()),
+		service("faulty", "", predictor("minReplicas: 3", "maxReplicas: 2")), service("doomed", "", predictor()))
+	before.AwaitReady("isvc/raw")
+	before.AwaitReady("isvc/faulty")
+	webhook, remove, err := shared.StartWebhook(context.Background())
+	rig.Must(t, err)
+	t.Cleanup(func() {
+		rig.Must(t, remove())
+		if webhook.Stop(); t.Failed() {
+			t.Log("The webhook's log ends:\n", webhook.Tail())
+		}
+	})
+
+	t.Run("warnings come at admission and as events", func(t *testing.T) {
+		for name, row := range map[string]struct{ manifest, want string }{
+			"canary": {service("canary", "", predictor("canaryTrafficPercent: 10")), `spec\.predictor\.canaryTrafficPercent: has no effect in Standard mode`},
+			"zero":   {service("zero", "", predictor("minReplicas: 0")), `spec\.predictor\.minReplicas: an HPA keeps 1.*Knative.*keda`},
+			"flag": {service("flag", "", `predictor: {model: {modelFormat: {name: sklearn}, storageUri: "s3://a", args: [--http_port=9000]}}`),
+				`spec\.predictor\.model\.args: --http_port is also set by`},
+			"app": {strings.Replace(service("app", "", predictor()), "annotations", "labels: {app: mine}, annotations", 1), `the label "app" .*the selector overrides it`},
+		} {
+			n := setup(t)
+			client, heard := hearing(n)
+			client.Create(row.manifest)
+			if len(heard.texts) != 1 || !regexp.MustCompile(row.want).MatchString(heard.texts[0]) {
+				t.Errorf("Want one warning that matches %s, got %q", row.want, heard.texts)
+			}
+			n.AwaitWarning(name, row.want)
+		}
+	})
+	t.Run("an old-style predictor is rewritten", func(t *testing.T) {
+		n := setup(t)
+		client, heard := hearing(n)
+		client.Create(service("old", "", `predictor: {triton: {storageUri: "s3://models/a"}}`))
+		if !slices.ContainsFunc(heard.texts, func(text string) bool { return strings.Contains(text, "model: {modelFormat: {name: triton}}") }) {
+			t.Error("No warning gives the new form: ", heard.texts)
+		}
+		n.Expect("isvc/old", `{.spec.predictor.model.modelFormat.name} {.metadata.annotations.serving\.kserve\.io/deploymentMode}`, "triton Standard")
+		n.AwaitExists("deploy/old-predictor")
+	})
+	t.Run("refusals name the field", func(t *testing.T) {
+		n := setup(t)
+		for manifest, want := range map[string]string{
+			service("a", "", predictor()+`, transformer: {minReplicas: 3, maxReplicas: 2, containers: [{name: main, image: t}]}`): "spec.transformer.minReplicas: ",
+			service("a", "serving.kserve.io/deploymentMode: Stanard", predictor()):                                    `"Stanard" is not accepted`,
+			service(strings.Repeat("a", 60), "", predictor()):                                                         "metadata.name: ",
+			strings.Replace(trainedModel("m", "a", "1Mi"), "s3://", "ftp://", 1):                                      "spec.model.storageUri: ",
+			servingRuntime("pool", class+`: hpa, serving.kserve.io/min-scale: "2"`, "multiModel: true"):               "min-scale: 2 is above",
+		} {
+			if err := n.Try(manifest); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("Want a refusal with %q, got %v", want, err)
+			}
+		}
+	})
+	t.Run("stored services can be edited", func(t *testing.T) {
+		n := rig.In(t, shared.Cluster, before.Name)
+		template := n.Field("deploy/raw-predictor", "{.spec.template}")
+		set(n, "deploy", `{"defaultDeploymentMode": "Knative"}`)
+		for _, ref := range []string{"isvc/raw", "isvc/serverless"} {
+			n.Patch(ref, "{spec: {predictor: {maxReplicas: 4}}}")
+		}
+		n.Await("hpa/raw-predictor", "{.spec.maxReplicas}", "4")
+		n.Expect("deploy/raw-predictor", "{.spec.template}", template)
+		n.Patch("isvc/faulty", newModel)
+		if err := n.TryPatch("isvc/raw", "{metadata: {annotations: {"+knative+"}}}"); err == nil {
+			t.Error("The mode of a running service could be changed")
+		}
+		n.Delete("isvc/serverless")
+		n.AwaitGone("isvc/serverless")
+	})
+	t.Run("300 at once", func(t *testing.T) {
+		n := setup(t)
+		var group errgroup.Group
+		for i := range 300 {
+			group.Go(func() error {
+				return n.Try(service(fmt.Sprint("s", i), "serving.kserve.io/deploymentMode: ModelMesh", predictor()))
+			})
+		}
+		rig.Must(t, group.Wait())
+	})
+	t.Run("the certificate is renewed", func(t *testing.T) {
+		n, system := setup(t), rig.In(t, shared.Cluster, cluster.SystemNamespace)
+		const bundle = "{.webhooks[1].clientConfig.caBundle}"
+		old := n.Field("mutating/inferenceservice.modelwright.dev", bundle)
+		system.Patch("secret/webhook-certs", "{data: null}")
+		rig.Eventually(t, func() error {
+			if n.Field("mutating/inferenceservice.modelwright.dev", bundle) == old {
+				return fmt.Errorf("the bundle is still %.20s", old)
+			}
+			return n.Try(modelPod("a"))
+		})
+		n.Expect("pod/a", "{.spec.initContainers[0].args}", `["s3://models/a","/mnt/models"]`)
+	})
+	t.Run("down", func(t *testing.T) {
+		n := rig.In(t, shared.Cluster, before.Name)
+		webhook.Kill()
+		n.Delete("isvc/doomed")
+		n.AwaitGone("isvc/doomed")
+		n.Create(`{apiVersion: v1, kind: Pod, metadata: {name: unrelated}, spec: {containers: [{name: c, image: other}]}}`)
+		if n.Try(modelPod("modelless")) == nil {
+			t.Error("A model pod was let in without its model")
+		}
+	})
+}
