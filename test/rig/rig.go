@@ -25,7 +25,7 @@ import (
 
 const (
 	// Patience is far more than anything needs on an idle machine; no test asserts speed.
-	Patience = 20 * time.Second
+	Patience = 60 * time.Second
 	// Absent is the value of any field of an object that does not exist.
 	Absent = "<absent>"
 	quiet  = time.Second

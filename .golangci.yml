@@ -1,0 +1,36 @@
+version: "2"
+
+run:
+  build-tags: [e2e]
+  timeout: 30m
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - errorlint
+    - intrange
+    - misspell
+    - nolintlint
+    - unconvert
+    - usestdlibvars
+  # `make lint` runs go vet itself, which shares the build cache.
+  disable: [govet]
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    staticcheck:
+      dot-import-whitelist:
+        - knative.dev/pkg/reconciler/testing
+        - modelwright.dev/modelwright/pkg/reconciler/testing
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
