@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -12,11 +13,13 @@ import (
 	"github.com/pmezard/go-difflib/difflib"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/record"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
+	"knative.dev/pkg/system"
 	"sigs.k8s.io/yaml"
 
 	"modelwright.dev/modelwright/pkg/child"
@@ -46,12 +49,19 @@ func (c *connection) compare(ctx context.Context, systemNamespace, kserveNamespa
 		return nil, fmt.Errorf("--kserve-namespace %s: %w", kserveNamespace, err)
 	}
 
+	// Knative's injection panics without this, which a pod has and a shell has not.
+	if err := os.Setenv(system.NamespaceEnvKey, systemNamespace); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	events := record.NewFakeRecorder(1000) // Here they are only of bad settings.
 	ctx, informers := injection.Default.SetupInformers(controller.WithEventRecorder(ctx, events), c.config)
 	shared := reconciler.NewShared(ctx, c.Clients, config.StoreOptions{Namespace: systemNamespace, KServeNamespace: kserveNamespace})
 	services, runtimes := inferenceservice.NewReconciler(ctx, shared), servingruntime.NewReconciler(ctx, shared)
+	if err := c.mayListEverywhere(ctx, shared.Kinds.OfService()); err != nil {
+		return nil, err
+	}
 	for _, informer := range informers {
 		go informer.Run(ctx.Done())
 	}
@@ -100,6 +110,21 @@ func (c *connection) compare(ctx context.Context, systemNamespace, kserveNamespa
 	return result, errors.Join(errs...)
 }
 
+// mayListEverywhere fails at once where an informer would go on retrying in silence.
+func (c *connection) mayListEverywhere(ctx context.Context, children []*child.Kind) error {
+	_, err := c.serving.ServingV1beta1().InferenceServices(metav1.NamespaceAll).List(ctx, metav1.ListOptions{Limit: 1})
+	for _, kind := range children {
+		if err == nil && kind.CRD == "" { // An optional kind may be both forbidden and absent.
+			resource, _ := meta.UnsafeGuessKindToResource(kind.GVK)
+			_, err = c.Metadata.Resource(resource).List(ctx, metav1.ListOptions{Limit: 1})
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("diff has to list KServe's kinds and their children in all namespaces: %w", err)
+	}
+	return nil
+}
+
 func (c *connection) covers(namespace string) bool {
 	return c.namespace == metav1.NamespaceAll || c.namespace == namespace
 }
@@ -107,7 +132,13 @@ func (c *connection) covers(namespace string) bool {
 // note files what would stand in the controller's way as problems, and returns what stands in ours.
 func (c *comparison) note(namespace, subject string, changes []child.Change, problems []error) error {
 	var errs []error
-	for _, change := range changes {
+	for i, change := range changes {
+		// A preview removes nothing, so a pass may come upon the same unwanted child twice.
+		if slices.ContainsFunc(changes[:i], func(earlier child.Change) bool {
+			return earlier.Verb == change.Verb && earlier.Kind == change.Kind && earlier.Name == change.Name
+		}) {
+			continue
+		}
 		kind := change.Kind.GVK.Kind
 		if change.Kind.CRD == kinds.KnativeServiceCRD {
 			kind = "KnativeService"

@@ -39,7 +39,7 @@ func newDoctor(o *options) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "doctor",
 		Short:   "Check the install, and say how to mend it",
-		Example: "  # Exits 1 if any check fails\n  kubectl modelwright doctor",
+		Example: "  # Exits 1 if any check fails, or cannot be made\n  kubectl modelwright doctor",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			c, err := o.connect()
@@ -76,7 +76,7 @@ func newDoctor(o *options) *cobra.Command {
 	return command
 }
 
-// examine runs every check; one that cannot be made does not stop the others.
+// examine runs every check; one that cannot be made fails, but does not stop the others.
 func (d *doctor) examine(ctx context.Context) {
 	for _, check := range []struct {
 		name string
@@ -93,7 +93,7 @@ func (d *doctor) examine(ctx context.Context) {
 	} {
 		d.check = check.name
 		if err := check.run(ctx); err != nil {
-			d.say(levelWarning, "Mend any failure above, or run doctor as a user who may read this.", "Could not be checked: %v", err)
+			d.say(levelFailure, "Mend any failure above, or run doctor as a user who may read this.", "Could not be checked: %v", err)
 		}
 	}
 }

@@ -13,16 +13,20 @@ import (
 	"slices"
 	"strings"
 
+	goyaml "go.yaml.in/yaml/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 )
 
 // maxInput caps all input together.
 const maxInput = 32 << 20
+
+// lineBreaks leaves only what the splitter of documents knows. YAML also allows a bare CR,
+// and a byte-order mark before any document, as where cat has joined files.
+var lineBreaks = strings.NewReplacer("\n\ufeff", "\n", "\r\n\ufeff", "\n", "\r\n", "\n", "\r", "\n")
 
 // document is one object of the input.
 type document struct {
@@ -33,18 +37,6 @@ type document struct {
 
 func (d document) String() string {
 	return fmt.Sprintf("%s: %s %q", d.file, d.Kind, d.name)
-}
-
-// decode is as strict as the API server: a misspelt or repeated field is an error.
-func (d document) decode(into any) error {
-	strict, err := kjson.UnmarshalStrict(d.json, into)
-	if err != nil {
-		strict = append(strict, err)
-	}
-	for i, err := range strict {
-		strict[i] = fmt.Errorf("%s: %w", d, err)
-	}
-	return errors.Join(strict...)
 }
 
 // reader collects documents.
@@ -94,7 +86,7 @@ func (r *reader) read(file string, from io.Reader) error {
 		return fmt.Errorf("%s: the input is larger than the limit of %d MiB; render it in parts", file, maxInput>>20)
 	}
 
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	documents := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(lineBreaks.Replace(string(text)))))
 	for number := 1; ; number++ {
 		chunk, err := documents.Read()
 		if errors.Is(err, io.EOF) {
@@ -119,7 +111,7 @@ func (r *reader) addChunk(file string, chunk []byte) error {
 			break
 		}
 		if err != nil {
-			if value, err = yaml.YAMLToJSONStrict(chunk); err != nil {
+			if value, err = soleDocument(chunk); err != nil {
 				return err
 			}
 			values = []json.RawMessage{value}
@@ -128,6 +120,19 @@ func (r *reader) addChunk(file string, chunk []byte) error {
 		values = append(values, value)
 	}
 	return r.add(file, metav1.TypeMeta{}, values)
+}
+
+// soleDocument converts YAML to JSON, which by itself would drop all that follows the first value.
+func soleDocument(chunk []byte) (json.RawMessage, error) {
+	value, err := yaml.YAMLToJSONStrict(chunk)
+	if err != nil {
+		return nil, err
+	}
+	decoder := goyaml.NewDecoder(bytes.NewReader(chunk))
+	if decoder.Decode(new(any)) == nil && !errors.Is(decoder.Decode(new(any)), io.EOF) {
+		return nil, errors.New("more follows its end; mend the indentation, or separate objects with a line of ---")
+	}
+	return value, nil
 }
 
 // add unwraps lists, whose items may leave their type to the list.

@@ -141,7 +141,10 @@ func (in *input) addCore(d document) error {
 			in.accounts[account.Namespace+"/"+account.Name] = account
 		}
 	case d.Kind == "Secret":
-		if secret := (&corev1.Secret{Data: map[string][]byte{}}); in.decode(d, secret, true) == nil {
+		if secret := (&corev1.Secret{}); in.decode(d, secret, true) == nil {
+			if secret.Data == nil {
+				secret.Data = map[string][]byte{}
+			}
 			for key, value := range secret.StringData {
 				secret.Data[key] = []byte(value)
 			}

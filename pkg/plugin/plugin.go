@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/go-logr/logr"
 	"github.com/kserve/kserve/pkg/client/clientset/versioned"
@@ -41,8 +39,7 @@ func (e exitError) Error() string {
 // Main runs the plugin and returns its exit code.
 func Main() int {
 	klog.SetLogger(logr.Discard())
-	ctx, stop := signal.NotifyContext(logging.WithLogger(context.Background(), zap.NewNop().Sugar()), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+	ctx := logging.WithLogger(context.Background(), zap.NewNop().Sugar())
 
 	root, args := newRoot(), os.Args[1:]
 	if strings.HasSuffix(os.Args[0], "kubectl_complete-modelwright") {
@@ -83,6 +80,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 	}
 	o.AddFlags(root.PersistentFlags())
+	cobra.CheckErr(errors.Join(root.RegisterFlagCompletionFunc("namespace", o.completeNamespaces), root.RegisterFlagCompletionFunc("context", o.completeContexts)))
 	root.AddCommand(newRender(o), newStatus(o), newDiff(o), newDoctor(o))
 	return root
 }

@@ -6,26 +6,34 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"text/tabwriter"
 	"time"
 
-	"github.com/kserve/kserve/pkg/apis/serving/v1beta1"
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
-	"k8s.io/utils/ptr"
 )
 
-const pollInterval = time.Second
+const (
+	pollInterval = time.Second
+	// lastLook is how long past its timeout --wait lets the cluster finish an answer.
+	lastLook = 3 * time.Second
+)
 
 type statusCommand struct {
 	*options
 	*connection
-	out         io.Writer
-	name        string
-	watch, wait bool
-	timeout     time.Duration
+	out, warnings io.Writer
+	name          string
+	watch, wait   bool
+	timeout       time.Duration
+	// shown is the JSON of what was printed last.
+	shown string
 }
 
 func newStatus(o *options) *cobra.Command {
@@ -44,11 +52,14 @@ func newStatus(o *options) *cobra.Command {
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: o.completeServices,
 		RunE: func(command *cobra.Command, args []string) (err error) {
-			if s.out = command.OutOrStdout(); len(args) > 0 {
+			if s.out, s.warnings = command.OutOrStdout(), command.ErrOrStderr(); len(args) > 0 {
 				s.name = args[0][strings.LastIndex(args[0], "/")+1:] // As `kubectl get -o name` prints it.
 			}
 			if s.name != "" && o.allNamespaces {
 				return errors.New("a service cannot be looked up by name in all namespaces; use -n")
+			}
+			if command.Flags().Changed("timeout") && !s.wait {
+				return errors.New("--timeout has no effect without --wait")
 			}
 			if s.connection, err = o.connect(); err != nil {
 				return err
@@ -65,37 +76,79 @@ func newStatus(o *options) *cobra.Command {
 }
 
 func (s *statusCommand) run(ctx context.Context) error {
-	deadline := time.Now().Add(s.timeout)
-	var shown string
-	for {
+	if !s.watch && !s.wait {
 		reports, err := s.look(ctx)
-		if ctx.Err() != nil && !s.wait {
-			return nil
-		}
-		// A service that is waited for may not have been applied yet, and a cluster may hiccup.
-		cause := err
-		if err == nil {
-			cause = unsettled(reports)
-		}
-		last := !s.watch && !s.wait || s.wait && (cause == nil || time.Now().After(deadline) || ctx.Err() != nil)
-		if err != nil && (last || !s.wait && shown == "") {
+		if err != nil {
 			return err
 		}
-		if err == nil && (last || s.watch) {
-			if shown, err = s.show(reports, shown); err != nil {
+		return s.show(reports)
+	}
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if s.wait {
+		return s.await(ctx)
+	}
+	return s.follow(ctx)
+}
+
+// follow outlasts a deletion or an outage, but says so, lest the last report pass for the present.
+func (s *statusCommand) follow(ctx context.Context) error {
+	for told := ""; ; pause(ctx, pollInterval) {
+		reports, err := s.look(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case err == nil:
+			told = ""
+			if err := s.show(reports); err != nil {
+				return err
+			}
+		case s.shown == "":
+			return err
+		case err.Error() != told:
+			told = err.Error()
+			fmt.Fprintln(s.warnings, "warning:", told)
+		}
+	}
+}
+
+// await puts up with most errors: the service may not have been applied yet, and a cluster may hiccup.
+func (s *statusCommand) await(interruptible context.Context) error {
+	deadline := time.Now().Add(s.timeout)
+	ctx, cancel := context.WithDeadline(interruptible, deadline.Add(lastLook))
+	defer cancel()
+	var reports []*serviceReport
+	var cause error
+	for ; ; pause(ctx, min(pollInterval, time.Until(deadline))) {
+		switch latest, err := s.look(ctx); {
+		case err == nil:
+			reports, cause = latest, unsettled(latest)
+		case apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
+			return err
+		case ctx.Err() == nil || cause == nil: // Our own cancellation is no news.
+			reports, cause = nil, err
+		}
+		last := cause == nil || ctx.Err() != nil || !time.Now().Before(deadline)
+		if reports != nil && (last || s.watch) {
+			if err := s.show(reports); err != nil {
 				return err
 			}
 		}
 		switch {
-		case last && s.wait && cause != nil:
-			return fmt.Errorf("not Ready after %s: %w", s.timeout, cause)
-		case last:
+		case cause == nil:
 			return nil
+		case interruptible.Err() != nil:
+			return fmt.Errorf("not Ready when interrupted: %w", cause)
+		case last:
+			return fmt.Errorf("not Ready after %s: %w", s.timeout, cause)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pollInterval):
-		}
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
 	}
 }
 
@@ -132,27 +185,28 @@ func unsettled(reports []*serviceReport) error {
 	return nil
 }
 
-// show prints the reports unless they are what was shown last, and returns what they now are.
-func (s *statusCommand) show(reports []*serviceReport, last string) (string, error) {
+// show prints the reports unless they are what was shown last.
+func (s *statusCommand) show(reports []*serviceReport) error {
 	var state bytes.Buffer
-	if err := printData(&state, "json", reports); err != nil || state.String() == last {
-		return last, err
+	if err := printData(&state, "json", reports); err != nil || state.String() == s.shown {
+		return err
 	}
 	var value any = reports
 	if s.name != "" {
 		value = reports[0]
 	}
-	if last != "" {
+	if s.shown != "" {
 		fmt.Fprintln(s.out, map[string]string{"yaml": "---"}[s.output])
 	}
+	s.shown = state.String()
 	switch {
 	case s.output == "json" || s.output == "yaml":
-		return state.String(), printData(s.out, s.output, value)
+		return printData(s.out, s.output, value)
 	case s.name != "":
 		reports[0].printTree(s.out)
-		return state.String(), nil
+		return nil
 	}
-	return state.String(), s.printTable(reports)
+	return s.printTable(reports)
 }
 
 func (s *statusCommand) printTable(reports []*serviceReport) error {
@@ -176,15 +230,4 @@ func (s *statusCommand) printTable(reports []*serviceReport) error {
 		row(r.Namespace, []string{r.Name, paint(colourOf(r.Ready), r.Ready), r.Mode, r.Reason, r.URL, age}, r.Runtime, r.Cause)
 	}
 	return table.Flush()
-}
-
-func (o *options) completeServices(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	var names []string
-	if c, err := o.connect(); err == nil && len(args) == 0 {
-		list, _ := c.Metadata.Resource(v1beta1.SchemeGroupVersion.WithResource("inferenceservices")).Namespace(c.namespace).List(command.Context(), metav1.ListOptions{})
-		for _, item := range ptr.Deref(list, metav1.PartialObjectMetadataList{}).Items {
-			names = append(names, item.Name)
-		}
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
 }

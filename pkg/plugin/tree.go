@@ -43,12 +43,13 @@ func (c *connection) explain(ctx context.Context, isvc *v1beta1.InferenceService
 	groups["routes"], groups["metrics"] = group("routes", v1beta1.IngressReady), group("metrics", lifecycle.MetricsReady)
 
 	selector := metav1.ListOptions{LabelSelector: constants.InferenceServicePodLabelKey + "=" + isvc.Name}
+	// A pipeline's account may be allowed to read only the service; it gets a barer tree.
 	pods, err := c.Kube.CoreV1().Pods(isvc.Namespace).List(ctx, selector)
-	if err != nil {
+	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
 	deployments, err := c.Kube.AppsV1().Deployments(isvc.Namespace).List(ctx, selector)
-	if err != nil {
+	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
 

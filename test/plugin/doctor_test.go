@@ -1,0 +1,80 @@
+package plugin
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"modelwright.dev/modelwright/test/cluster"
+	"modelwright.dev/modelwright/test/rig"
+)
+
+// deploy makes a Deployment until the test ends.
+func deploy(n *rig.Namespace, name string) {
+	n.T.Helper()
+	n.Create(fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, spec: {selector: {matchLabels: {a: b}},
+  template: {metadata: {labels: {a: b}}, spec: {containers: [{name: manager, image: manager}]}}}}`, name))
+	n.T.Cleanup(func() { n.Delete("deploy/" + name) })
+}
+
+func TestDoctor(t *testing.T) {
+	s, n := online(t)
+	expectNoWrites(t)
+	doctor := func(t *testing.T, args ...string) *result {
+		t.Helper()
+		return s.in(t).run(append([]string{"doctor"}, args...)...)
+	}
+	doctor(t).exits(1).prints(`^ok +crds`, `^fail controller +No replica leads\n +→ Install`, `^fail webhook +It is not registered.*\n +→ Install`)
+
+	rig.Controller(t, shared)
+	webhook := startWebhook(t)
+	rig.In(t, shared, cluster.SystemNamespace).Await("lease/controller.modelwright.00-of-01", "{.spec.holderIdentity}", "~_")
+
+	t.Run("healthy", func(t *testing.T) {
+		doctor(t).exits(0).omits("^(fail|warn)").prints(`^ok +controller`, `^ok +webhook`, `^ok +integrations +Knative`, `^info integrations +KEDA is not installed`)
+		type finding struct{ Check, Level string }
+		var findings []finding
+		doctor(t, "-o", "json").exits(0).decode(&findings)
+		if !slices.Contains(findings, finding{"settings", "ok"}) {
+			t.Errorf("got %+v", findings)
+		}
+	})
+	t.Run("a user who may not look", func(t *testing.T) {
+		doctor(t, "--as=stranger").exits(1).prints("Could not be checked: .*forbidden").omits("^ok")
+	})
+	t.Run("missing CRD", func(t *testing.T) {
+		n := rig.In(t, shared, n.Name)
+		n.Create(service("a", "serving.kserve.io/autoscalerClass: keda", sklearn))
+		doctor(t).exits(1).prints(`^fail integrations +KEDA \(scaledobjects.keda.sh\) is missing.*\n +→ Install it`)
+		n.Delete("isvc/a")
+		n.AwaitGone("isvc/a")
+	})
+	t.Run("broken settings", func(t *testing.T) {
+		set(t, "inferenceservice-config", "ingress", "{")
+		set(t, "config-modelwright", "enable-telemetry", "perhaps")
+		doctor(t).exits(1).prints(`^fail settings .*ingress.*\n +→ kubectl -n modelwright-system edit configmap inferenceservice-config`, `^fail settings .*enable-telemetry.*perhaps`)
+	})
+	t.Run("KServe still runs", func(t *testing.T) {
+		deploy(rig.In(t, shared, cluster.KServeNamespace), "kserve-controller-manager")
+		doctor(t).exits(1).prints(`^fail kserve .*would fight\n +→ Set kserve-namespace to kserve`)
+		set(t, "config-modelwright", "kserve-namespace", cluster.KServeNamespace)
+		doctor(t).exits(0).prints(`^(ok|warn) +kserve .*Modelwright (holds|waits)`)
+	})
+	t.Run("ModelMesh still runs", func(t *testing.T) {
+		deploy(rig.In(t, shared, n.Name), "modelmesh-controller")
+		doctor(t).exits(1).prints(`^fail modelmesh .*\n +→ Set enable-runtime-hpa to false`)
+	})
+	t.Run("kinds that are not served", func(t *testing.T) {
+		rig.In(t, shared, n.Name).Create(`{apiVersion: serving.kserve.io/v1alpha1, kind: InferenceGraph, metadata: {name: g}, spec: {nodes: {root: {routerType: Sequence}}}}`)
+		doctor(t).exits(0).prints(`^warn other kinds .*inferencegraphs, and this cluster has 1\n +→ `)
+		graphs := schema.GroupVersionResource{Group: "serving.kserve.io", Version: "v1alpha1", Resource: "inferencegraphs"}
+		rig.Must(t, shared.Dynamic.Resource(graphs).Namespace(n.Name).Delete(t.Context(), "g", metav1.DeleteOptions{}))
+	})
+	t.Run("webhook is down", func(t *testing.T) {
+		webhook.Kill()
+		doctor(t).exits(1).prints(`^fail webhook .*failed calling webhook.*\n +→ See its pods`)
+	})
+}
