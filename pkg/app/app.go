@@ -19,12 +19,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	clientmetrics "k8s.io/client-go/tools/metrics"
 	"knative.dev/pkg/injection"
 	"knative.dev/pkg/injection/sharedmain"
 	"knative.dev/pkg/leaderelection"
 	"knative.dev/pkg/logging"
 	"knative.dev/pkg/observability"
 	observabilityconfigmap "knative.dev/pkg/observability/configmap"
+	k8smetrics "knative.dev/pkg/observability/metrics/k8s"
 	"knative.dev/pkg/signals"
 	"knative.dev/pkg/system"
 )
@@ -57,7 +59,7 @@ func Start(component string) *Process {
 
 	ctx, err := configure(sharedmain.WithHealthProbesDisabled(signals.NewContext()), p.Config, component)
 	if err == nil {
-		err = p.serveProbes(ctx)
+		err = errors.Join(countRequests(), p.serveProbes(ctx))
 	}
 	if err != nil {
 		log.Fatal(err)
@@ -90,6 +92,17 @@ func configure(ctx context.Context, cfg *rest.Config, component string) (context
 	logger, _ := logging.NewLoggerFromConfig(logs, component)
 	ctx = logging.WithConfig(logging.WithLogger(ctx, logger), logs)
 	return observability.WithConfig(leaderelection.WithConfig(ctx, election), metrics), nil
+}
+
+// countRequests does what sharedmain would, had KServe's imports not used up client-go's one registration.
+func countRequests() error {
+	provider, err := k8smetrics.NewClientMetricProvider()
+	if err != nil {
+		return err
+	}
+	// Its latency histogram is left out: it has a series for each object's URL.
+	clientmetrics.RequestResult = provider.RequestResultMetric()
+	return nil
 }
 
 // serveProbes answers from the start, so that a long first sync fails readiness but not liveness.

@@ -57,7 +57,7 @@ func (r *Reconciler) saveStatus(ctx context.Context, p *pass) error {
 	pending := strings.Join(p.outstanding(child.Hold), ",")
 	if pending != "" {
 		p.warn("ChangePending", fmt.Sprintf("The pod template of %s is not the one that would be made today. "+
-			"It is kept, so that no pod restarts, until this service is next edited", pending))
+			"It is kept, so that no pod restarts, until an edit of this service releases it", pending))
 	}
 	warned := strings.Fields(before.Annotations[warnedAnnotation])
 	var current []string

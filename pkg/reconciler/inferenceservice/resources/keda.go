@@ -35,8 +35,10 @@ func MakeScaledObject(p *Plan, c *Component) *kedav1alpha1.ScaledObject {
 	}
 	if len(scaled.Spec.Triggers) == 0 {
 		// KEDA refuses an object without triggers, so do as an HPA would.
+		metric := hpaMetrics(c)[0].Resource
 		scaled.Spec.Triggers = []kedav1alpha1.ScaleTriggers{resourceTrigger(&v1beta1.ResourceMetricSource{
-			Name: v1beta1.ResourceMetricCPU, Target: v1beta1.MetricTarget{Type: v1beta1.UtilizationMetricType, AverageUtilization: c.ScaleTarget},
+			Name:   v1beta1.ResourceMetric(metric.Name),
+			Target: v1beta1.MetricTarget{Type: v1beta1.UtilizationMetricType, AverageUtilization: metric.Target.AverageUtilization},
 		})}
 	}
 

@@ -1,0 +1,4 @@
+metadata: {name: shelf}
+spec:
+  predictor:
+    model: {modelFormat: {name: sklearn}}

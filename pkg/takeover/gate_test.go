@@ -1,0 +1,50 @@
+package takeover
+
+import (
+	"testing"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/fake"
+	clocktesting "k8s.io/utils/clock/testing"
+	"k8s.io/utils/ptr"
+
+	"modelwright.dev/modelwright/pkg/config"
+)
+
+func TestTheGateOpensOnlyWithTheLease(t *testing.T) {
+	client := fake.NewClientset(&coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "kserve", Name: LeaseName, ResourceVersion: "1"},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: ptr.To("manager"), LeaseDurationSeconds: ptr.To[int32](15)},
+	})
+	cfg, clock := config.Default(), clocktesting.NewFakePassiveClock(time.Now())
+	gate := NewGate(t.Context(), client.CoordinationV1(), func() *config.Config { return cfg })
+	gate.clock = clock
+	if gate.Closed() != "" {
+		t.Fatal("Closed with no takeover configured")
+	}
+
+	cfg.KServeNamespace = "kserve"
+	for _, step := range []struct {
+		name          string
+		after         time.Duration
+		contend, open bool
+	}{
+		{"at first sight", 0, true, false},
+		{"while KServe's leader may still act", 12 * time.Second, true, false},
+		{"before KServe's standby would take it", 2 * time.Second, true, true},
+		{"between renewals", renewEvery, false, true},
+		{"when renewals have failed for long", trustFor, false, false},
+	} {
+		clock.SetTime(clock.Now().Add(step.after))
+		if step.contend {
+			if err := gate.contend(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if reason := gate.Closed(); (reason == "") != step.open {
+			t.Errorf("%s: Closed() = %q", step.name, reason)
+		}
+	}
+}
