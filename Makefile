@@ -25,6 +25,7 @@ test: build ## Run the unit, table and real API server tests.
 	go test ./pkg/... ./test/e2e/...
 	@# These run built programs, which Go's test cache cannot see, and each wants the machine to itself.
 	go test -v -count=1 -timeout=40m ./test/integration
+	go test -v -count=1 -timeout=40m ./test/plugin
 	go test -v -count=1 -timeout=40m ./test/parity
 
 e2e: $(BUNDLED) ## Serve real models on a one-node cluster; see docs/e2e.md.

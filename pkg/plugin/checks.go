@@ -120,12 +120,19 @@ func (d *doctor) checkController(ctx context.Context) error {
 		return err
 	}
 	pods, err := d.Kube.CoreV1().Pods(d.systemNamespace).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/component=controller,statefulset.kubernetes.io/pod-name"})
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	// Each of a StatefulSet's replicas has a share that no other takes over.
+	down := slices.IndexFunc(pods.Items, func(p corev1.Pod) bool {
+		return !slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+	})
+	switch {
 	case slices.ContainsFunc(leases.Items, func(l coordinationv1.Lease) bool { return strings.HasPrefix(l.Name, "controller.") && held(&l) }):
 		d.say(levelOK, "", "A replica leads")
-	case slices.ContainsFunc(pods.Items, func(p corev1.Pod) bool { return p.Status.Phase == corev1.PodRunning }):
+	case down >= 0:
+		d.say(levelFailure, "See: kubectl -n "+d.systemNamespace+" describe pod "+pods.Items[down].Name, "%s is not ready, so its share of the work waits", pods.Items[down].Name)
+	case len(pods.Items) > 0:
 		d.say(levelOK, "", "%s share the work", plural(len(pods.Items), "replica"))
 	default:
 		d.say(levelFailure, install+"; or see: kubectl -n "+d.systemNamespace+" logs deploy/controller", "No replica leads")

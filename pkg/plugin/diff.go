@@ -72,7 +72,7 @@ write those kinds. It reads them in all namespaces. It exits 0 with no differenc
 			return nil
 		},
 	}
-	command.Flags().StringVar(&kserveNamespace, "kserve-namespace", "", "The namespace of KServe's settings (default: the setting kserve-namespace, or else where they are found)")
+	command.Flags().StringVar(&kserveNamespace, "kserve-namespace", "", "The namespace of KServe's settings, while the setting kserve-namespace names none (default: where they are found)")
 	o.addAllNamespaces(command)
 	o.addSystemNamespace(command)
 	o.addOutput(command, "text", "json", "yaml")
@@ -110,7 +110,7 @@ func (c *comparison) print(out io.Writer) {
 	for _, change := range c.Changes {
 		counts[change.Verb]++
 		colour := map[child.Verb]string{child.Create: green, child.Delete: red}[change.Verb]
-		note := map[child.Verb]string{child.Hold: "  (held until the service is next edited)", injected: "  (only once this pod is replaced)"}[change.Verb]
+		note := map[child.Verb]string{child.Hold: "  (held until an edit of the service releases it)", injected: "  (only once this pod is replaced)"}[change.Verb]
 		if change.Restarts {
 			note = paint(red, "  (stops or restarts pods)")
 		}

@@ -83,15 +83,17 @@ func (c *Cluster) Requests(user string) []Request {
 	}
 }
 
-// AwaitSilence returns once a user has made no request for the given time.
-func (c *Cluster) AwaitSilence(ctx context.Context, user string, quiet time.Duration) error {
+// AwaitSilence returns once a user has made no request for the given time, but for those to the ignored resources.
+func (c *Cluster) AwaitSilence(ctx context.Context, user string, quiet time.Duration, ignored ...string) error {
+	counts := func(r Request) bool { return !slices.Contains(ignored, r.ObjectRef.Resource) }
 	seen, since := len(c.Requests(user)), time.Now()
 	for time.Since(since) < quiet {
 		time.Sleep(50 * time.Millisecond)
 		requests := c.Requests(user)
-		if len(requests) != seen {
-			seen, since = len(requests), time.Now()
+		if slices.ContainsFunc(requests[seen:], counts) {
+			since = time.Now()
 		}
+		seen = len(requests)
 		if ctx.Err() != nil {
 			return fmt.Errorf("%s does not fall silent; its last requests: %v", user, requests[max(0, seen-8):])
 		}

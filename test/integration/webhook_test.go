@@ -87,10 +87,10 @@ func TestWebhook(t *testing.T) {
 		n := setup(t)
 		for manifest, want := range map[string]string{
 			service("a", "", predictor()+`, transformer: {minReplicas: 3, maxReplicas: 2, containers: [{name: main, image: t}]}`): "spec.transformer.minReplicas: ",
-			service("a", "serving.kserve.io/deploymentMode: Stanard", predictor()):                                    `"Stanard" is not accepted`,
-			service(strings.Repeat("a", 60), "", predictor()):                                                         "metadata.name: ",
-			strings.Replace(trainedModel("m", "a", "1Mi"), "s3://", "ftp://", 1):                                      "spec.model.storageUri: ",
-			servingRuntime("pool", class+`: hpa, serving.kserve.io/min-scale: "2"`, "multiModel: true"):               "min-scale: 2 is above",
+			service("a", "serving.kserve.io/deploymentMode: Stanard", predictor()):                                                `"Stanard" is not accepted`,
+			service(strings.Repeat("a", 60), "", predictor()):                                                                     "metadata.name: ",
+			strings.Replace(trainedModel("m", "a", "1Mi"), "s3://", "ftp://", 1):                                                  "spec.model.storageUri: ",
+			servingRuntime("pool", class+`: hpa, serving.kserve.io/min-scale: "2"`, "multiModel: true"):                           "min-scale: 2 is above",
 		} {
 			if err := n.Try(manifest); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("Want a refusal with %q, got %v", want, err)

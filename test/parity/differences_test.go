@@ -5,26 +5,70 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"modelwright.dev/modelwright/test/cluster"
 	"modelwright.dev/modelwright/test/rig"
 )
 
-// deliberate recognises the differences that docs/compatibility.md lists, by the names that it gives them.
-var deliberate = map[string]func(rig.Difference) bool{
-	"metrics-objects": matching(`/(svc|monitor)/.*-metrics :|/telemetry/|/isvc/\S+ \.(Metrics|Telemetry)Ready`),
+// rule recognises one kind of difference, by regular expressions.
+type rule struct {
+	// difference is tried against "namespace/kind/name path: KServe's | ours".
+	difference string
+	// service, if set, must also match the JSON of the service that the object belongs to.
+	service string
 }
 
-// matching is tried against a difference's text: "namespace/kind/name path: KServe's | ours".
-func matching(pattern string) func(rig.Difference) bool {
-	compiled := regexp.MustCompile(pattern)
-	return func(d rig.Difference) bool { return compiled.MatchString(d.String()) }
+// deliberate holds the differences that docs/compatibility.md lists, by the names that it gives them.
+var deliberate = map[string]rule{
+	"metrics-objects": {difference: `/(svc|monitor)/\S+-metrics : <nil>|/telemetry/\S+ : <nil>|/isvc/\S+ \.(Metrics|Telemetry)Ready: <nil>`},
+	"configmap-labels": {
+		difference: `/cm/(global-ca-bundle \.labels\.app\.kubernetes\.io/managed-by|modelconfig-\S+ \.labels\.serving\.kserve\.io/inferenceservice): <nil>`,
+	},
+	"ingress-rules":   {difference: `/ingress/\S+ \.spec\.rules`, service: `"(transformer|explainer)":\{`},
+	"default-in-name": {difference: `/vs/\S+-default\S* \.spec\.(hosts|http)\S*: \S+-predictor|/isvc/\S+-default\S* \.status\.url: \S+-predictor`},
+	"cluster-local":   {difference: `/vs/\S+ \.spec\.(hosts|http):|/isvc/\S+ \.status\.url: .* \| \S+\.svc\.cluster\.local$`, service: `visibility":"cluster-local"`},
+	"headless-port":   {difference: `/isvc/\S+ \.status\.address\.url: \S+:8080 \| \S+:\d+$`},
+	"art-arguments":   {difference: `-explainer \.spec\.template\.spec\.containers\[0\]\.args:`, service: `"art":\{`},
+	"placeholders":    {difference: `\.args\[\d+\]: .*&(#\d+|amp);.* \| `},
+	"secret-values":   {difference: `\.env\[\d+\]\.(value: .*sesame.* \| <nil>|valueFrom: <nil> \| map\[secretKeyRef)`},
+	"hpa-behavior":    {difference: `/hpa/\S+ \.spec\.behavior\S+: <nil>`, service: `"behavior":\{`},
+	"canary-owner":    {difference: `/hpa/\S+ \.owner: <nil>`, service: `"canary":\[`},
+	"multi-node":      {difference: `/(httproute|ingress)/\S+ : <nil>|/isvc/\S+ \.(status\.\S+|\w*Ready): (<nil>)? \| `, service: `"workerSpec":\{`},
+	"modelmesh": {
+		difference: `/vs/\S+ \.annotations\.internal\.serving\.kserve\.io/predictor-\w+: \S+ \| <nil>|/isvc/\S+ \.status\S*: (<nil>|map\[\])? \| `,
+		service:    `deploymentMode":"ModelMesh"`,
+	},
+	"observed-generation": {difference: `/isvc/\S+ \.status\.observedGeneration:`},
+	"frozen-status":       {difference: `/isvc/\S+ \.status\.modelStatus\.`, service: `disable-auto-update":"true"`},
+	"stopped-status":      {difference: `/isvc/\S+ \.status\.\w*[sS]ervingRuntimeName: \S+ \| <nil>`, service: `/stop":"true"`},
+	"failure-status":      {difference: `/isvc/\S+ \.status\.(modelStatus\.|components: map\[predictor:map\[\]\])`, service: `"lastFailureInfo":\{`},
+	"quantities":          {difference: `/isvc/\S+ \.spec\.\S+\.resources\.\S+: 1 \| 1$`},
 }
 
 // ledger counts how often each deliberate difference was met.
 type ledger struct {
-	counts map[string]int
+	services rig.Snapshot
+	counts   map[string]int
+}
+
+func (l *ledger) explains(r rule, d rig.Difference) bool {
+	return regexp.MustCompile(r.difference).MatchString(d.String()) && regexp.MustCompile(r.service).Match(l.serviceOf(d.Object))
+}
+
+// serviceOf returns the JSON of the service whose name is the longest that the object's begins with.
+func (l *ledger) serviceOf(object string) []byte {
+	parts := strings.Split(object, "/")
+	for name := parts[2]; name != ""; name = name[:max(strings.LastIndex(name, "-"), 0)] {
+		if isvc := l.services[parts[0]+"/isvc/"+name]; isvc != nil {
+			isvc = isvc.DeepCopy()
+			isvc.SetManagedFields(nil)
+			text, _ := isvc.MarshalJSON() // It was decoded from JSON.
+			return text
+		}
+	}
+	return nil
 }
 
 func newLedger(t *testing.T) *ledger {
@@ -32,7 +76,7 @@ func newLedger(t *testing.T) *ledger {
 	rig.Must(t, err)
 	var listed []string
 	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z-]+)` \\|").FindAllSubmatch(manual, -1) {
-		if listed = append(listed, string(row[1])); deliberate[string(row[1])] == nil {
+		if listed = append(listed, string(row[1])); deliberate[string(row[1])] == (rule{}) {
 			t.Errorf("docs/compatibility.md lists %s, which this test does not know", row[1])
 		}
 	}
@@ -47,8 +91,8 @@ func newLedger(t *testing.T) *ledger {
 func (l *ledger) account(t *testing.T, differences []rig.Difference) {
 	for _, d := range differences {
 		known := false
-		for name, matches := range deliberate {
-			if matches(d) {
+		for name, r := range deliberate {
+			if l.explains(r, d) {
 				l.counts[name]++
 				known = true
 			}

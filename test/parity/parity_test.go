@@ -31,6 +31,7 @@ func TestAgainstKServe(t *testing.T) {
 			ours.settle(cluster.Controller)
 			theirs.settle(cluster.KServe)
 
+			seen.services = ours.Snapshot("isvc")
 			t.Run("admission", func(t *testing.T) { compareAdmission(t, seen, theirs, ours) })
 			t.Run("children", func(t *testing.T) {
 				children := theirs.children()

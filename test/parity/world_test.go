@@ -113,11 +113,15 @@ func (w *world) apply(n *rig.Namespace, isvc *cluster.Object, mode string) {
 	}
 }
 
-// settle waits for a pause in the writes to children and statuses. KServe never stops retrying a service that it cannot serve.
+// settle waits for a pause in a controller's requests.
 func (w *world) settle(user string) {
 	ctx, cancel := context.WithTimeout(w.T.Context(), 10*time.Minute)
 	defer cancel()
-	rig.Must(w.T, w.Cluster.AwaitSilence(ctx, user, 3*time.Second))
+	var ignored []string
+	if user == cluster.KServe {
+		ignored = []string{"configmaps"} // It polls for ever for a ModelMesh predictor, and reads its settings each time.
+	}
+	rig.Must(w.T, w.Cluster.AwaitSilence(ctx, user, 5*time.Second, ignored...))
 }
 
 // children returns what the controller made for services.

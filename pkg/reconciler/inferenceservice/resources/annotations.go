@@ -18,9 +18,7 @@ import (
 // serviceAnnotations returns the service's own annotations, with those that tell the pod webhook what to inject.
 func (r resolver) serviceAnnotations(isvc *v1beta1.InferenceService, componentType v1beta1.ComponentType, role role) (map[string]string, error) {
 	annotations := r.passedOn(isvc.Annotations)
-	if r.Mode == constants.Knative && !r.initialScaleAllowed() {
-		delete(annotations, autoscaling.InitialScaleAnnotationKey)
-	}
+	r.dropRefusedInitialScale(annotations)
 	annotateLogger(annotations, role.GetExtensions().Logger)
 	if componentType != v1beta1.ExplainerComponent {
 		annotateBatcher(annotations, role.GetExtensions().Batcher)
@@ -42,6 +40,12 @@ func (r resolver) serviceAnnotations(isvc *v1beta1.InferenceService, componentTy
 		annotations[constants.StorageContainerNameAnnotationKey] = role.storageContainer
 	}
 	return annotations, blame(r.Storage.Check(*uri, role.storageContainer), componentType, field)
+}
+
+func (p *Plan) dropRefusedInitialScale(annotations map[string]string) {
+	if p.Mode == constants.Knative && !p.initialScaleAllowed() {
+		delete(annotations, autoscaling.InitialScaleAnnotationKey)
+	}
 }
 
 // initialScaleAllowed reports whether Knative would accept the service's initial-scale annotation.

@@ -31,6 +31,7 @@ func MakeVirtualService(p *Plan, publicHost, path string) *istiov1beta1.VirtualS
 	}
 
 	vs := &istiov1beta1.VirtualService{ObjectMeta: childMeta(p.Service, p.Service.Name, without(p.Service.Labels), p.passedOn(p.Service.Annotations))}
+	p.dropRefusedInitialScale(vs.Annotations)
 	vs.Spec.Hosts, vs.Spec.Gateways = []string{localHost}, slices.Clone(localGateways)
 	if explainer := p.Component(v1beta1.ExplainerComponent); explainer != nil {
 		vs.Spec.Http = append(vs.Spec.Http, istioRoute(p, explainer, nil, onEveryHost(regex(constants.ExplainPrefix()))...))

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/kserve/kserve/pkg/apis/serving/v1beta1"
+	listers "github.com/kserve/kserve/pkg/client/listers/serving/v1alpha1"
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	"knative.dev/pkg/apis"
+
+	"modelwright.dev/modelwright/pkg/child"
+	"modelwright.dev/modelwright/pkg/config"
+	"modelwright.dev/modelwright/pkg/reconciler/inferenceservice/resources"
+	"modelwright.dev/modelwright/pkg/runtimes"
+	"modelwright.dev/modelwright/pkg/storage"
+)
+
+// measureFloor makes only the unavoidable writes of phases 1 and 2, with objects that were built beforehand:
+// a finalizer, the children, two statuses, and the Deployments' statuses.
+func measureFloor(ctx context.Context, size size) (time.Duration, error) {
+	log.Printf("The floor, with %s", size)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	s, err := newStage(ctx, size)
+	if err != nil {
+		return 0, err
+	}
+	defer s.Stop()
+	if err := s.watch(ctx); err != nil {
+		return 0, err
+	}
+	isvcs, children, err := s.prebuild(ctx)
+	if err != nil {
+		return 0, err
+	}
+	saveStatus := func(ctx context.Context, i int, status corev1.ConditionStatus) (err error) {
+		for _, t := range []apis.ConditionType{v1beta1.PredictorReady, v1beta1.TransformerReady, v1beta1.IngressReady} {
+			isvcs[i].Status.SetCondition(t, &apis.Condition{Status: status})
+		}
+		isvcs[i], err = s.serving.ServingV1beta1().InferenceServices(isvcs[i].Namespace).UpdateStatus(ctx, isvcs[i], metav1.UpdateOptions{})
+		return err
+	}
+
+	began := time.Now()
+	err = inParallel(ctx, size.services, func(ctx context.Context, i int) (err error) {
+		if isvcs[i], err = s.serving.ServingV1beta1().InferenceServices(isvcs[i].Namespace).Patch(ctx, isvcs[i].Name, types.MergePatchType,
+			[]byte(`{"metadata":{"finalizers":["inferenceservice.finalizers"]}}`), metav1.PatchOptions{}); err != nil {
+			return err
+		}
+		return errors.Join(s.createChildren(ctx, children[i], false), saveStatus(ctx, i, corev1.ConditionUnknown))
+	})
+	if err != nil {
+		return 0, err
+	}
+	err = errors.Join(await(ctx, func() bool { return s.hasChildren(size.services) }), s.makeAvailable(ctx),
+		inParallel(ctx, size.services, func(ctx context.Context, i int) error {
+			return errors.Join(s.createChildren(ctx, children[i], true), saveStatus(ctx, i, corev1.ConditionTrue))
+		}))
+	if err == nil {
+		err = await(ctx, s.allReady)
+	}
+	return time.Since(began), err
+}
+
+func (s *stage) prebuild(ctx context.Context) ([]*v1beta1.InferenceService, [][]child.Object, error) {
+	index := func() cache.Indexer {
+		return cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
+	}
+	bundled := index()
+	sklearn, err := s.serving.ServingV1alpha1().ClusterServingRuntimes("").Get(ctx, "kserve-sklearnserver", metav1.GetOptions{})
+	if err := errors.Join(err, bundled.Add(sklearn)); err != nil {
+		return nil, nil, err
+	}
+	sources := resources.Sources{
+		Runtimes: runtimes.Catalog{Namespaced: listers.NewServingRuntimeLister(index()), Cluster: listers.NewClusterServingRuntimeLister(bundled)},
+		Storage:  storage.Provider{Containers: listers.NewClusterStorageContainerLister(index())},
+	}
+	var isvcs []*v1beta1.InferenceService
+	var children [][]child.Object
+	cfg := config.Default()
+	for _, cached := range s.isvcs.List() {
+		isvc := cached.(*v1beta1.InferenceService).DeepCopy()
+		built, err := resources.Settled(ctx, isvc, nil, cfg, sources)
+		if err != nil {
+			return nil, nil, err
+		}
+		isvcs, children = append(isvcs, isvc), append(children, built)
+	}
+	return isvcs, children, nil
+}
+
+// createChildren makes either the Ingress or all else that this cluster has kinds for.
+func (s *stage) createChildren(ctx context.Context, children []child.Object, routes bool) error {
+	for _, obj := range children {
+		if _, isRoute := obj.(*networkingv1.Ingress); isRoute != routes {
+			continue
+		}
+		var err error
+		switch namespace, options := obj.GetNamespace(), (metav1.CreateOptions{}); obj := obj.(type) {
+		case *appsv1.Deployment:
+			_, err = s.Kube.AppsV1().Deployments(namespace).Create(ctx, obj, options)
+		case *corev1.Service:
+			_, err = s.Kube.CoreV1().Services(namespace).Create(ctx, obj, options)
+		case *autoscalingv2.HorizontalPodAutoscaler:
+			_, err = s.Kube.AutoscalingV2().HorizontalPodAutoscalers(namespace).Create(ctx, obj, options)
+		case *networkingv1.Ingress:
+			_, err = s.Kube.NetworkingV1().Ingresses(namespace).Create(ctx, obj, options)
+		}
+		if err != nil {
+			return fmt.Errorf("creating %s: %w", obj.GetName(), err)
+		}
+	}
+	return nil
+}

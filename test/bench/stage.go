@@ -1,0 +1,160 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/kserve/kserve/pkg/apis/serving/v1beta1"
+	"github.com/kserve/kserve/pkg/client/clientset/versioned"
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
+
+	"modelwright.dev/modelwright/pkg/informer"
+	"modelwright.dev/modelwright/test/cluster"
+)
+
+const (
+	connections = 8
+	phaseLimit  = time.Hour
+)
+
+type size struct {
+	services, namespaces int
+}
+
+func (s size) String() string {
+	return fmt.Sprintf("%d services, %d namespaces", s.services, s.namespaces)
+}
+
+// stage is a fresh API server with services on it, and watches that tell how far a contestant is.
+// The floor runs under the same watches, since they load the server too.
+type stage struct {
+	*cluster.Cluster
+	size
+	serving versioned.Interface
+
+	deployments, hpas, isvcs cache.Store
+
+	mu    sync.Mutex
+	ready map[string]bool
+	// edits maps a model's URI to what waits for it to reach a Deployment.
+	edits map[string]chan time.Time
+}
+
+func newStage(ctx context.Context, size size) (*stage, error) {
+	c, err := cluster.Start(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &stage{Cluster: c, size: size, serving: versioned.NewForConfigOrDie(c.Config), ready: map[string]bool{}, edits: map[string]chan time.Time{}}
+	err = inParallel(ctx, size.namespaces, func(ctx context.Context, i int) error {
+		_, err := c.Kube.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace(i)}}, metav1.CreateOptions{})
+		return err
+	})
+	if err == nil {
+		err = s.createServices(ctx, "s")
+	}
+	if err != nil {
+		c.Stop()
+		return nil, err
+	}
+	return s, nil
+}
+
+// watch runs the watches until ctx ends.
+func (s *stage) watch(ctx context.Context) error {
+	deployments := informer.SourceOf(&appsv1.Deployment{}, s.Kube.AppsV1().Deployments).Informer("", nil)
+	hpas := informer.SourceOf(&autoscalingv2.HorizontalPodAutoscaler{}, s.Kube.AutoscalingV2().HorizontalPodAutoscalers).Informer("", nil)
+	isvcs := informer.SourceOf(&v1beta1.InferenceService{}, s.serving.ServingV1beta1().InferenceServices).Informer("", nil)
+	s.deployments, s.hpas, s.isvcs = deployments.GetStore(), hpas.GetStore(), isvcs.GetStore()
+	informer.OnChange(isvcs, func(_, isvc *v1beta1.InferenceService) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if isvc != nil && isvc.Status.IsReady() {
+			s.ready[isvc.Name] = true
+		}
+	})
+	informer.OnChange(deployments, func(_, d *appsv1.Deployment) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if d != nil {
+			uri := d.Spec.Template.Annotations["internal.serving.kserve.io/storage-initializer-sourceuri"]
+			if waiting, ok := s.edits[uri]; ok {
+				waiting <- time.Now()
+				delete(s.edits, uri)
+			}
+		}
+	})
+	for _, i := range []cache.SharedIndexInformer{deployments, hpas, isvcs} {
+		go i.RunWithContext(ctx)
+	}
+	return informer.Await(ctx, deployments.HasSynced, hpas.HasSynced, isvcs.HasSynced)
+}
+
+func (s *stage) namespace(i int) string {
+	return fmt.Sprint("bench-", i%s.namespaces)
+}
+
+// service is as KServe's webhook would store it: its controller cannot serve anything less.
+func (s *stage) service(prefix string, i int) *v1beta1.InferenceService {
+	isvc := &v1beta1.InferenceService{ObjectMeta: metav1.ObjectMeta{
+		Namespace: s.namespace(i), Name: fmt.Sprint(prefix, i), Annotations: map[string]string{"serving.kserve.io/deploymentMode": "Standard"},
+	}}
+	isvc.Spec.Predictor.Model = &v1beta1.ModelSpec{ModelFormat: v1beta1.ModelFormat{Name: "sklearn"}}
+	isvc.Spec.Predictor.Model.StorageURI = ptr.To("s3://models/first")
+	isvc.Spec.Transformer = &v1beta1.TransformerSpec{PodSpec: v1beta1.PodSpec{Containers: []corev1.Container{{Name: "kserve-container", Image: "transformer:1"}}}}
+	return isvc
+}
+
+func (s *stage) createServices(ctx context.Context, prefix string) error {
+	return inParallel(ctx, s.services, func(ctx context.Context, i int) error {
+		isvc := s.service(prefix, i)
+		_, err := s.serving.ServingV1beta1().InferenceServices(isvc.Namespace).Create(ctx, isvc, metav1.CreateOptions{})
+		return err
+	})
+}
+
+func (s *stage) makeAvailable(ctx context.Context) error {
+	// In the order of their names, so that a service's two come up together, as they do on a node.
+	keys := slices.Sorted(slices.Values(s.deployments.ListKeys()))
+	return inParallel(ctx, len(keys), func(ctx context.Context, i int) error {
+		cached, _, _ := s.deployments.GetByKey(keys[i])
+		d := cached.(*appsv1.Deployment).DeepCopy()
+		d.ResourceVersion, d.Status = "", cluster.Available(d)
+		_, err := s.Kube.AppsV1().Deployments(d.Namespace).UpdateStatus(ctx, d, metav1.UpdateOptions{})
+		return err
+	})
+}
+
+// hasChildren reports whether that many services have their two Deployments and HPAs, the last that either controller makes.
+func (s *stage) hasChildren(services int) bool {
+	return len(s.deployments.ListKeys()) >= 2*services && len(s.hpas.ListKeys()) >= 2*services
+}
+
+func (s *stage) allReady() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.ready) >= s.services
+}
+
+func await(ctx context.Context, done func() bool) error {
+	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, phaseLimit, true, func(context.Context) (bool, error) { return done(), nil })
+}
+
+func inParallel(ctx context.Context, count int, do func(context.Context, int) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(connections)
+	for i := range count {
+		group.Go(func() error { return do(ctx, i) })
+	}
+	return group.Wait()
+}
