@@ -4,6 +4,8 @@ export GOFLAGS += -trimpath
 
 PREFIX ?= $(HOME)/.local
 BUNDLED := pkg/plugin/bundled/runtimes.yaml
+# `make lint` vets; doing it here too would analyse every dependency a second time.
+GOTEST := go test -vet=off
 KO = $$(hack/tools.sh ko)/ko
 
 .PHONY: help build run test e2e bench fuzz lint generate verify install release clean
@@ -22,11 +24,11 @@ run: build ## Run Modelwright and its samples on a throwaway control plane.
 test: build ## Run the unit, table and real API server tests.
 	@hack/tools.sh kubernetes >/dev/null
 	go build -v -o .local/bin/ github.com/kserve/kserve/cmd/manager
-	go test ./pkg/... ./test/e2e/...
+	$(GOTEST) ./pkg/... ./test/e2e/...
 	@# These run built programs, which Go's test cache cannot see, and each wants the machine to itself.
-	go test -v -count=1 -timeout=40m ./test/integration
-	go test -v -count=1 -timeout=40m ./test/plugin
-	go test -v -count=1 -timeout=40m ./test/parity
+	$(GOTEST) -v -count=1 -timeout=40m ./test/integration
+	$(GOTEST) -v -count=1 -timeout=40m ./test/plugin
+	$(GOTEST) -v -count=1 -timeout=40m ./test/parity
 
 e2e: $(BUNDLED) ## Serve real models on a one-node cluster; see docs/e2e.md.
 	test/e2e/run.sh

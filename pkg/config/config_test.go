@@ -55,7 +55,7 @@ func TestABadKeyKeepsItsLastGoodValue(t *testing.T) {
 	for _, row := range [][3]string{
 		{"ingress", `{"ingressDomain": `, "ingress: not the JSON"},
 		{"ingress", `{"ingressDomain": "a b"}`, `ingress: ingressDomain: "a b" is not accepted`},
-		{"ingress", `{"domainTemplate": "{{.Nmae}}"}`, "domainTemplate"},
+		{"ingress", `{"domainTemplate": "{{.Title}}"}`, "domainTemplate"},
 		{"ingress", `{"pathTemplate": "no-slash"}`, "pathTemplate"},
 		{"ingress", `{"enableGatewayApi": true, "kserveIngressGateway": "no-namespace"}`, "<namespace>/<name>"},
 		{"deploy", `{"defaultDeploymentMode": "Raw"}`, `deploy: defaultDeploymentMode: "Raw" is not accepted; use one of "Standard"`},

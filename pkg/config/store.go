@@ -180,7 +180,7 @@ func (r *reading) apply(ctx context.Context, namespace, name string) {
 
 func (r *reading) caBundle(ctx context.Context, namespace string) string {
 	name := r.config.StorageInitializer.CaBundleConfigMapName
-	if name == "" || !r.StoreOptions.CABundle {
+	if name == "" || !r.CABundle {
 		return ""
 	}
 	cm := r.changed(ctx, types.NamespacedName{Namespace: namespace, Name: name})

@@ -153,7 +153,7 @@ func pause(ctx context.Context, d time.Duration) {
 }
 
 func (s *statusCommand) look(ctx context.Context) ([]*serviceReport, error) {
-	services := s.serving.ServingV1beta1().InferenceServices(s.connection.namespace)
+	services := s.serving.ServingV1beta1().InferenceServices(s.namespace)
 	if s.name != "" {
 		isvc, err := services.Get(ctx, s.name, metav1.GetOptions{})
 		if err != nil {

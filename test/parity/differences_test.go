@@ -42,7 +42,7 @@ var deliberate = map[string]rule{
 	},
 	"observed-generation": {difference: `/isvc/\S+ \.status\.observedGeneration:`},
 	"frozen-status":       {difference: `/isvc/\S+ \.status\.modelStatus\.`, service: `disable-auto-update":"true"`},
-	"stopped-status":      {difference: `/isvc/\S+ \.status\.\w*[sS]ervingRuntimeName: \S+ \| <nil>`, service: `/stop":"true"`},
+	"stopped-status":      {difference: `/isvc/\S+ \.status\.\w*[sS]ervingRuntimeName: \S+ \| <nil>`, service: `/stop":"(?i:true)"`},
 	"failure-status":      {difference: `/isvc/\S+ \.status\.(modelStatus\.|components: map\[predictor:map\[\]\])`, service: `"lastFailureInfo":\{`},
 	"quantities":          {difference: `/isvc/\S+ \.spec\.\S+\.resources\.\S+: 1 \| 1$`},
 }

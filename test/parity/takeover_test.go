@@ -51,7 +51,7 @@ func takeOverAndHandBack(t *testing.T, w *world, m *manager) {
 	// KServe's pod is restarted, and its successor stands by.
 	m.Stop()
 	rig.Must(t, m.removeWebhooks())
-	m = startManager(t, w)
+	startManager(t, w)
 	kserve.Await(lease, holder, takeover.Holder)
 	kserveWrites := len(rig.Writes(c.Requests(cluster.KServe)))
 	standard.AwaitExists("svc/all-three-metrics")
