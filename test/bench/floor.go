@@ -36,6 +36,7 @@ func measureFloor(ctx context.Context, size size) (time.Duration, error) {
 		return 0, err
 	}
 	defer s.Stop()
+	defer cancel() // The watches end before their server.
 	if err := s.watch(ctx); err != nil {
 		return 0, err
 	}

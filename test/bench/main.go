@@ -70,7 +70,11 @@ func compare(ctx context.Context) error {
 
 	t := newTable(size.String(), "Modelwright", "KServe", "Ratio", "Target")
 	row := func(name, format string, value func(*result) float64, target string) {
-		t.row(name, fmt.Sprintf(format, value(ours)), fmt.Sprintf(format, value(theirs)), fmt.Sprintf("%.2f", value(ours)/value(theirs)), target)
+		peerValue, ratio := "", ""
+		if *peer {
+			peerValue, ratio = fmt.Sprintf(format, value(theirs)), fmt.Sprintf("%.2f", value(ours)/value(theirs))
+		}
+		t.row(name, fmt.Sprintf(format, value(ours)), peerValue, ratio, target)
 	}
 	perService := func(n int) float64 { return float64(n) / float64(size.services) }
 	row("1. Until all children are made", "%.1f s", func(r *result) float64 { return r.create.Seconds() }, "")

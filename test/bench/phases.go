@@ -73,6 +73,7 @@ func measure(ctx context.Context, who contestant, size size, all bool) (*result,
 		return nil, err
 	}
 	defer s.Stop()
+	defer cancel() // The watches end before their server.
 	if err := errors.Join(who.install(ctx, s.Cluster), s.watch(ctx)); err != nil {
 		return nil, err
 	}

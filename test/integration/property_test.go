@@ -31,6 +31,11 @@ func TestConvergence(t *testing.T) {
 			needsControllerManager(t)
 			// The twin's name differs by one letter, so that a comparison can ignore it.
 			h := &history{Namespace: world(t, fmt.Sprintf("history-%d-a", seed)), Rand: rand.New(rand.NewPCG(seed, seed))}
+			t.Cleanup(func() {
+				if t.Failed() {
+					t.Log("The history was:\n", strings.Join(h.steps, "\n"))
+				}
+			})
 			foreign := h.Snapshot("deploy", "svc", "hpa", "cm")
 			for range stepsPerHistory {
 				h.step()
@@ -82,6 +87,11 @@ func world(t *testing.T, name string) *rig.Namespace {
 type history struct {
 	*rig.Namespace
 	*rand.Rand
+	steps []string
+}
+
+func (h *history) note(words ...string) {
+	h.steps = append(h.steps, strings.Join(words, " "))
 }
 
 func (h *history) pick(choices ...string) string {
@@ -94,15 +104,15 @@ func (h *history) step() {
 	const own = `predictor: {model: {modelFormat: {name: own}, storageUri: "s3://models/a"}}`
 	try := func(ref string, patches ...string) {
 		patch := h.pick(patches...)
-		h.T.Log(ref, patch)
+		h.note(ref, patch)
 		_ = h.TryPatch(ref, patch)
 	}
 	create := func(manifest string) {
-		h.T.Log("create", strings.Join(strings.Fields(manifest), " "))
+		h.note("create", strings.Join(strings.Fields(manifest), " "))
 		_ = h.Try(manifest)
 	}
 	remove := func(ref string) {
-		h.T.Log("delete", ref)
+		h.note("delete", ref)
 		h.Delete(ref)
 	}
 
@@ -139,10 +149,10 @@ func (h *history) step() {
 	case roll < 98:
 		key, value, _ := strings.Cut(h.pick(`ingress={"ingressDomain": "models.test", "ingressClassName": "istio"}`, `ingress={"ingressClassName": "other"}`,
 			`ingress={"enableGatewayApi": true, "kserveIngressGateway": "a/b"}`, "enable-metrics-service=false", "enable-metrics-service=true", "enable-telemetry=false"), "=")
-		h.T.Log("set", key, value)
+		h.note("set", key, value)
 		set(h.Namespace, key, value)
 	default:
-		h.T.Log("restart")
+		h.note("restart")
 		restart(h.T.(*testing.T))
 	}
 }
