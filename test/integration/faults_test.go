@@ -109,6 +109,20 @@ func TestFaults(t *testing.T) {
 			n.AwaitReady("isvc/a")
 		})
 
+		t.Run("a lost status write forgets no label", func(t *testing.T) {
+			n := fresh(t)
+			createMany(n, 1)
+			awaitWhole(n, 1)
+			p.inject(func(w http.ResponseWriter, r *http.Request, _ http.Handler) bool {
+				return strings.HasSuffix(r.URL.Path, "/status") && refuse(w, apierrors.NewConflict(schema.GroupResource{}, "", errors.New("injected")))
+			})
+			defer p.inject(nil)
+			n.Patch("isvc/s0", "{metadata: {labels: {team: red}}}")
+			n.Await("svc/s0-predictor", "{.metadata.labels.team}", "red")
+			n.Patch("isvc/s0", "{metadata: {labels: {team: null}}}")
+			n.Await("svc/s0-predictor", "{.metadata.labels.team}", "")
+		})
+
 		t.Run("expired watches", func(t *testing.T) {
 			n := fresh(t)
 			createMany(n, 2)

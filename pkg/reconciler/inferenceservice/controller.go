@@ -42,6 +42,7 @@ func NewController(ctx context.Context, shared *reconciler.Shared) *controller.I
 		switch {
 		case after == nil:
 			r.writes.Forget(before.UID)
+			r.unsaved.forget(before.UID)
 		case before != nil && after.DeletionTimestamp == nil && edited(before, after):
 			r.queue.Now(reconciler.KeyOf(after))
 		default:

@@ -48,7 +48,8 @@ type Reconciler struct {
 	pods    *podCache
 	queue   *reconciler.Queue
 
-	writes informer.Writes
+	writes  informer.Writes
+	unsaved unsavedRecords
 	// freshLists holds the services whose models.json was written a moment ago.
 	freshLists   *utilcache.Expiring
 	imageVolumes utils.ImageVolumeCheckResult
@@ -86,8 +87,10 @@ func (r *Reconciler) ReconcileKind(ctx context.Context, isvc *v1beta1.InferenceS
 	p := r.newPass(isvc, r.Mode(r.Settings.Load(), isvc.Namespace, isvc))
 	p.run(ctx)
 	if err := r.saveStatus(ctx, p); err != nil {
+		r.unsaved.keep(isvc, p.children.Records)
 		return reconciler.Quietly(err)
 	}
+	r.unsaved.forget(isvc.UID)
 	return p.retry()
 }
 

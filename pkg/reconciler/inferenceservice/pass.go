@@ -54,7 +54,7 @@ func (r *Reconciler) newPass(isvc *v1beta1.InferenceService, acting child.Mode) 
 		Reconciler: r, isvc: isvc, cfg: cfg, mode: mode, report: lifecycle.NewReport(isvc, mode), wanted: sets.New[childKey](),
 		children: &child.Pass{
 			Mode:       acting,
-			Records:    child.ParseRecords(isvc.Status.Annotations[recordsAnnotation]),
+			Records:    r.unsaved.of(isvc),
 			Generation: isvc.Generation,
 			// A default that stands in for an unreadable setting must not restart pods.
 			Frozen: spec.Frozen(isvc) || cfg.Unreadable(config.PodTemplateKeys...),
