@@ -19,6 +19,7 @@ import (
 
 	"modelwright.dev/modelwright/pkg/config"
 	"modelwright.dev/modelwright/pkg/kinds"
+	"modelwright.dev/modelwright/pkg/reconciler/inferenceservice/lifecycle"
 	"modelwright.dev/modelwright/pkg/spec"
 	"modelwright.dev/modelwright/pkg/takeover"
 )
@@ -124,9 +125,7 @@ func (d *doctor) checkController(ctx context.Context) error {
 		return err
 	}
 	// Each of a StatefulSet's replicas has a share that no other takes over.
-	down := slices.IndexFunc(pods.Items, func(p corev1.Pod) bool {
-		return !slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
-	})
+	down := slices.IndexFunc(pods.Items, func(p corev1.Pod) bool { return !lifecycle.PodReady(&p) })
 	switch {
 	case slices.ContainsFunc(leases.Items, func(l coordinationv1.Lease) bool { return strings.HasPrefix(l.Name, "controller.") && held(&l) }):
 		d.say(levelOK, "", "A replica leads")
