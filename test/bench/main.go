@@ -20,9 +20,10 @@ import (
 var (
 	services   = flag.Int("services", 500, "how many services the comparison runs")
 	namespaces = flag.Int("namespaces", 20, "over how many namespaces they are spread")
-	parts      = flag.String("parts", "compare,models", "which parts to run: compare, models, scale")
+	parts      = flag.String("parts", "compare,models", "which parts to run: compare, models, scale, or converge for Modelwright's phases 1 and 2 alone")
 	factor     = flag.Int("factor", 10, "how many times as many services the part scale runs")
 	peer       = flag.Bool("kserve", true, "run KServe's manager too")
+	profiles   = flag.String("profiles", "", "a folder for Modelwright's CPU and heap profiles of phases 1 and 2; taking them skews the figures")
 )
 
 func main() {
@@ -36,10 +37,10 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	all := map[string]func(context.Context) error{"compare": compare, "models": manyModels, "scale": scale}
+	all := map[string]func(context.Context) error{"compare": compare, "models": manyModels, "scale": scale, "converge": convergeOnly}
 	for part := range strings.SplitSeq(*parts, ",") {
 		if all[part] == nil {
-			return fmt.Errorf("-parts: %q is not accepted; use compare, models or scale", part)
+			return fmt.Errorf("-parts: %q is not accepted; use compare, models, scale or converge", part)
 		}
 	}
 	fmt.Printf("%d cores, %s/%s, %s\n", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
@@ -92,6 +93,11 @@ func compare(ctx context.Context) error {
 	row("4. Edits made in the burst", "%.0f", func(r *result) float64 { return float64(len(r.burstEdits)) }, "")
 	row("5. Until all are deleted", "%.1f s", func(r *result) float64 { return r.deletion.Seconds() }, "")
 	return t.Flush()
+}
+
+func convergeOnly(ctx context.Context) error {
+	_, err := measure(ctx, modelwright, size{*services, *namespaces}, false)
+	return err
 }
 
 func scale(ctx context.Context) error {

@@ -30,7 +30,7 @@ type contestant struct {
 var (
 	modelwright = contestant{
 		name: "Modelwright", user: cluster.Controller, program: "modelwright.dev/modelwright/cmd/controller",
-		install: func(context.Context, *cluster.Cluster) error { return nil },
+		install: enableProfiling,
 		start:   func(ctx context.Context, c *cluster.Cluster) (*cluster.Process, error) { return c.StartController(ctx) },
 	}
 	kserve = contestant{
@@ -101,7 +101,7 @@ func (r *race) converge(ctx context.Context) (err error) {
 	if r.process, err = r.start(ctx, r.Cluster); err != nil {
 		return err
 	}
-	usage := watchUsage(ctx, r.process.PID())
+	usage, finishProfile := watchUsage(ctx, r.process.PID()), profile(ctx, r.process)
 	if err := await(ctx, func() bool { return r.hasChildren(r.services) }); err != nil {
 		return err
 	}
@@ -117,7 +117,8 @@ func (r *race) converge(ctx context.Context) (err error) {
 	}
 	r.requests = len(r.Requests(r.user))
 	r.cpu, r.memory, err = usage()
-	return err
+	log.Printf("  %.1f s of CPU, %.0f MiB at the peak, %d requests", r.cpu.Seconds(), r.memory/(1<<20), r.requests)
+	return errors.Join(err, finishProfile())
 }
 
 func (r *race) restart(ctx context.Context) (err error) {

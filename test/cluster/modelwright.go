@@ -47,16 +47,17 @@ func (c *Cluster) startOurs(ctx context.Context, name, user string, env []string
 	if err != nil {
 		return nil, err
 	}
-	health, metrics := freePort(), freePort()
+	health, metrics, profiles := freePort(), freePort(), freePort()
 	p, err := c.spawn(name, append([]string{
 		"KUBECONFIG=" + c.Kubeconfig(user), "SYSTEM_NAMESPACE=" + SystemNamespace,
 		"HEALTH_HOST=127.0.0.1", "HEALTH_PORT=" + health, "METRICS_PROMETHEUS_HOST=127.0.0.1", "METRICS_PROMETHEUS_PORT=" + metrics,
-		"PROFILING_PORT=" + freePort(),
+		"PROFILING_PORT=" + profiles,
 	}, env...), program)
 	if err != nil {
 		return nil, err
 	}
 	p.MetricsURL = "http://127.0.0.1:" + metrics + "/metrics"
+	p.ProfilesURL = "http://127.0.0.1:" + profiles + "/debug/pprof/"
 	return p, p.awaitHealthy(ctx, http.DefaultClient, "http://127.0.0.1:"+health+"/readiness")
 }
 
