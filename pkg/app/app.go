@@ -55,7 +55,7 @@ func Start(component string) *Process {
 		log.Fatalf("%s is not set; set it to the namespace that holds the settings, usually modelwright-system", system.NamespaceEnvKey)
 	}
 	p.Config.QPS, p.Config.Burst = cmp.Or(p.Config.QPS, defaultQPS), cmp.Or(p.Config.Burst, defaultBurst)
-	p.Config.UserAgent = "modelwright/" + component
+	p.Config.UserAgent, p.Config.WarningHandlerWithContext = "modelwright/"+component, warnings{}
 
 	ctx, err := configure(sharedmain.WithHealthProbesDisabled(signals.NewContext()), p.Config, component)
 	if err == nil {

@@ -54,7 +54,7 @@ func (a *attempt) run(ctx context.Context) Result {
 func (a *attempt) create(ctx context.Context) Result {
 	created, err := a.send(ctx, Change{Verb: Create, After: a.want}, a.old.Want != "")
 	if created != nil {
-		a.settle(a.want, created)
+		a.settle(a.want, Hash(a.kind.spec(a.want)), a.hashLive(created))
 	}
 	return Result{Object: created, Err: err}
 }
@@ -71,11 +71,15 @@ func (a *attempt) converge(ctx context.Context, live Object) Result {
 		a.kind.keepTemplate(want, live)
 	}
 
-	current, err := a.reconcile(ctx, want, live, hold.previewed)
+	wantHash, liveHash := Hash(a.kind.spec(want)), a.hashLive(live)
+	current, err := a.reconcile(ctx, want, live, hold.previewed, wantHash, liveHash)
 	if current == nil {
 		return Result{Object: live, Held: hold.held, Err: err}
 	}
-	a.settle(want, current)
+	if current != live {
+		liveHash = a.hashLive(current)
+	}
+	a.settle(want, wantHash, liveHash)
 	if hold.held {
 		a.next.Template, a.next.HeldAt = hold.template, hold.generation
 	}
@@ -83,8 +87,7 @@ func (a *attempt) converge(ctx context.Context, live Object) Result {
 }
 
 // reconcile returns the object once it is as we want it, and nil if it is not.
-func (a *attempt) reconcile(ctx context.Context, want, live, previewed Object) (Object, error) {
-	wantHash, liveHash := Hash(a.kind.spec(want)), a.hashLive(live)
+func (a *attempt) reconcile(ctx context.Context, want, live, previewed Object, wantHash, liveHash string) (Object, error) {
 	meta, sameMeta := a.mergeMeta(live)
 	if sameMeta && (wantHash == liveHash || wantHash == a.old.Want && liveHash == a.old.Live) {
 		return live, nil
@@ -152,8 +155,8 @@ func (a *attempt) hashLive(live Object) string {
 	return Hash(a.kind.spec(live))
 }
 
-func (a *attempt) settle(want, current Object) {
-	a.next = record{Want: Hash(a.kind.spec(want)), Live: a.hashLive(current), keys: keysOf(want)}
+func (a *attempt) settle(want Object, wantHash, liveHash string) {
+	a.next = record{Want: wantHash, Live: liveHash, keys: keysOf(want)}
 	if a.kind.template != nil {
 		a.next.Template, a.next.Basis = Hash(a.kind.template(want)), a.basis
 	}

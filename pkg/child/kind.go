@@ -51,6 +51,8 @@ type Definition[T Object] struct {
 	// Template and KeepTemplate read and copy the part whose change restarts pods.
 	Template     func(T) any
 	KeepTemplate func(to, from T)
+	// DropStatus clears a status that changes often and tells us nothing, so that it wakes nobody.
+	DropStatus func(T)
 }
 
 // Kind is a Definition bound to a client and a cache.
@@ -59,11 +61,12 @@ type Kind struct {
 	// CRD is empty for a built-in kind.
 	CRD string
 
-	goType       reflect.Type
+	idPrefix     string
 	spec         func(Object) any
 	carry        func(to, from, want Object)
 	template     func(Object) any
 	keepTemplate func(to, from Object)
+	dropStatus   func(Object)
 
 	create func(context.Context, Object, metav1.CreateOptions) (Object, error)
 	update func(context.Context, Object, metav1.UpdateOptions) (Object, error)
@@ -77,9 +80,8 @@ func NewKind[T Object, L runtime.Object, C Client[T, L]](
 	ctx context.Context, registry *optional.Registry, typer runtime.ObjectTyper, client func(namespace string) C, def Definition[T],
 ) *Kind {
 	k := &Kind{
-		CRD:    def.CRD,
-		goType: reflect.TypeFor[T](),
-		spec:   func(obj Object) any { return def.Spec(obj.(T)) },
+		CRD:  def.CRD,
+		spec: func(obj Object) any { return def.Spec(obj.(T)) },
 		create: func(ctx context.Context, obj Object, opts metav1.CreateOptions) (Object, error) {
 			return client(obj.GetNamespace()).Create(ctx, obj.(T), opts)
 		},
@@ -90,9 +92,10 @@ func NewKind[T Object, L runtime.Object, C Client[T, L]](
 			return client(obj.GetNamespace()).Delete(ctx, obj.GetName(), opts)
 		},
 	}
-	gvks, _, err := typer.ObjectKinds(k.empty())
+	example := reflect.New(reflect.TypeFor[T]().Elem()).Interface().(Object)
+	gvks, _, err := typer.ObjectKinds(example)
 	informer.Must(err)
-	k.GVK = gvks[0]
+	k.GVK, k.idPrefix = gvks[0], gvks[0].GroupKind().String()+"/"
 	if def.Carry != nil {
 		k.carry = func(to, from, want Object) { def.Carry(to.(T), from.(T), want.(T)) }
 	}
@@ -100,11 +103,15 @@ func NewKind[T Object, L runtime.Object, C Client[T, L]](
 		k.template = func(obj Object) any { return def.Template(obj.(T)) }
 		k.keepTemplate = func(to, from Object) { def.KeepTemplate(to.(T), from.(T)) }
 	}
+	if def.DropStatus != nil {
+		k.dropStatus = func(obj Object) { def.DropStatus(obj.(T)) }
+	}
 
-	source := informer.SourceOf(k.empty(), client)
+	source := informer.SourceOf(example, client)
 	source.LabelSelector, source.FieldSelector = def.LabelSelector, def.FieldSelector
 	source.Transform = func(obj any) (any, error) { return k.trim(obj.(Object), def.Unowned), nil }
-	k.store = newStore(ctx, registry, def.CRD, source)
+	k.store = newStore(ctx, registry, def.CRD, source, reflect.TypeFor[T]())
+	k.statusDropped = def.DropStatus != nil
 	return k
 }
 
@@ -113,23 +120,17 @@ func (k *Kind) Holds(obj Object) bool {
 	return reflect.TypeOf(obj) == k.goType
 }
 
-func (k *Kind) empty() Object {
-	return reflect.New(k.goType.Elem()).Interface().(Object)
-}
-
 // trim reduces an object that cannot be ours to its identity, which is enough to see a name clash.
 // Of the managed fields, only the fact that we wrote the pod template remains.
 func (k *Kind) trim(obj Object, keepWhole bool) Object {
 	owner := metav1.GetControllerOfNoCopy(obj)
 	if !keepWhole && (owner == nil || schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group != constants.KServeAPIGroupName) {
 		stub := k.empty()
-		*metaOf(stub) = metav1.ObjectMeta{
-			Namespace:       obj.GetNamespace(),
-			Name:            obj.GetName(),
-			UID:             obj.GetUID(),
-			ResourceVersion: obj.GetResourceVersion(),
-		}
+		*metaOf(stub) = identityOf(obj)
 		return stub
+	}
+	if k.dropStatus != nil {
+		k.dropStatus(obj)
 	}
 	ours := k.template != nil && wroteTemplate(obj)
 	obj.SetManagedFields(nil)
@@ -155,7 +156,7 @@ func metaOf(obj Object) *metav1.ObjectMeta {
 	return obj.GetObjectMeta().(*metav1.ObjectMeta)
 }
 
-func keyOf(obj Object) types.NamespacedName {
+func keyOf(obj metav1.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}
 }
 

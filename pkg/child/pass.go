@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
+	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -60,6 +62,9 @@ type Pass struct {
 	Frozen bool
 
 	Changes []Change
+
+	// applied lists the children that Prune need not look at.
+	applied []string
 }
 
 // Result is where a child stands. Object may be set beside Err: it is then what was there before.
@@ -75,7 +80,7 @@ type Result struct {
 func (p *Pass) Apply(ctx context.Context, k *Kind, want Object, basis string) Result {
 	id := k.id(want.GetName())
 	a := &attempt{Pass: p, kind: k, id: id, want: want, basis: basis, old: p.Records[id]}
-	a.next = a.old
+	a.next, p.applied = a.old, append(p.applied, id)
 	result := a.run(ctx)
 	if p.Records != nil && p.Mode != Paused {
 		if p.Records[id] = a.next; a.next.Want == "" && a.next.Rejected == "" && !a.next.Foreign {
@@ -85,9 +90,11 @@ func (p *Pass) Apply(ctx context.Context, k *Kind, want Object, basis string) Re
 	return result
 }
 
-// Prune deletes the objects of one kind that owner controls and keep does not ask for.
+// Prune deletes the objects of one kind that owner controls, but for those that
+// the pass has applied or keep asks for.
 func (p *Pass) Prune(ctx context.Context, k *Kind, owner metav1.Object, keep func(Object) bool) error {
-	owned, err := k.indexed(byOwner, string(owner.GetUID()))
+	applied := func(name string) bool { return slices.Contains(p.applied, k.id(name)) }
+	owned, err := k.indexed(byOwner, string(owner.GetUID()), applied)
 	if errors.Is(err, optional.ErrNotInstalled) || errors.Is(err, optional.ErrSyncing) {
 		return nil // The kind's arrival wakes every parent.
 	}
@@ -105,7 +112,7 @@ func (p *Pass) Prune(ctx context.Context, k *Kind, owner metav1.Object, keep fun
 	// Records also know of children that the cache lacks: too new, stripped of their label, or gone.
 	for id, rec := range p.Records {
 		name, ok := k.nameIn(id)
-		if !ok || candidates[name] {
+		if !ok || candidates[name] || applied(name) {
 			continue
 		}
 		unseen := k.empty()
@@ -128,6 +135,10 @@ func (p *Pass) Prune(ctx context.Context, k *Kind, owner metav1.Object, keep fun
 // Delete removes an object if it is ours, and only that very object.
 func (p *Pass) Delete(ctx context.Context, k *Kind, obj Object) error {
 	if obj == nil || !p.Owns(obj) || obj.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	// Without writes the object stays, so a pass may come upon it again.
+	if slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Verb == Delete && c.Kind == k && keyOf(c.Before) == keyOf(obj) }) {
 		return nil
 	}
 	id := k.id(obj.GetName())
@@ -163,6 +174,10 @@ func (p *Pass) note(ctx context.Context, change Change, drift bool) {
 	p.Changes = append(p.Changes, change)
 	if p.Mode == Write && change.Verb != Hold {
 		countWrite(ctx, change.Kind, change.Verb, drift)
-		logging.FromContext(ctx).Infow("Wrote a child", "verb", change.Verb, "child", change.Kind.id(change.Name), "drift", drift)
+		level := zap.InfoLevel
+		if change.Verb == Create && !drift {
+			level = zap.DebugLevel // A new child is its own record.
+		}
+		logging.FromContext(ctx).Logw(level, "Wrote a child", "verb", change.Verb, "child", change.Kind.id(change.Name), "drift", drift)
 	}
 }

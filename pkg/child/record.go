@@ -62,11 +62,11 @@ func (r Records) Has(k *Kind, name string) bool {
 }
 
 func (k *Kind) id(name string) string {
-	return k.GVK.GroupKind().String() + "/" + name
+	return k.idPrefix + name
 }
 
 func (k *Kind) nameIn(id string) (string, bool) {
-	return strings.CutPrefix(id, k.id(""))
+	return strings.CutPrefix(id, k.idPrefix)
 }
 
 // StampKeys makes obj carry the record of its own label and annotation keys.

@@ -3,10 +3,12 @@ package child
 import (
 	"cmp"
 	"context"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
@@ -16,7 +18,8 @@ import (
 )
 
 const (
-	byOwner = "owner"
+	byOwner     = "owner"
+	byOwnerKind = "ownerKind"
 
 	// writeMemory bounds how long a write outranks a cache that never shows it, as when an object
 	// is made and deleted while the watch is down.
@@ -25,35 +28,38 @@ const (
 
 // store is a kind's cache, overlaid with those of our writes that it has yet to show.
 type store struct {
+	goType reflect.Type
 	cache  *optional.Cache
 	source informer.Source
 	// outside holds objects that the cache's selector hides but whose name we need.
 	outside *informer.Named[Object]
+	// statusDropped means that many events change nothing that is cached.
+	statusDropped bool
 
 	mu       sync.Mutex
 	seen     uint64
-	written  map[types.NamespacedName]write
+	written  map[types.NamespacedName]*write
 	clashes  map[types.NamespacedName]func()
-	handlers []func(before, after Object)
+	handlers []func(before, after metav1.Object)
 }
 
 type write struct {
 	object  Object
 	deleted bool
+	expiry  *time.Timer
 }
 
-func newStore(ctx context.Context, registry *optional.Registry, crd string, source informer.Source) *store {
-	s := &store{source: source, written: map[types.NamespacedName]write{}, clashes: map[types.NamespacedName]func(){}}
+func newStore(ctx context.Context, registry *optional.Registry, crd string, source informer.Source, goType reflect.Type) *store {
+	s := &store{goType: goType, source: source, written: map[types.NamespacedName]*write{}, clashes: map[types.NamespacedName]func(){}}
 	s.outside = informer.NewNamed[Object](ctx, source, s.clashChanged)
+	if crd == "" {
+		source.Transform = packing(source.Transform)
+	}
 	s.cache = registry.Register(crd, func() cache.SharedIndexInformer {
 		inf := source.Informer(metav1.NamespaceAll, cache.Indexers{
 			cache.NamespaceIndex: cache.MetaNamespaceIndexFunc,
-			byOwner: func(obj any) ([]string, error) {
-				if owner := metav1.GetControllerOfNoCopy(obj.(Object)); owner != nil {
-					return []string{string(owner.UID)}, nil
-				}
-				return nil, nil
-			},
+			byOwner:              indexOwner(func(_ string, owner *metav1.OwnerReference) string { return string(owner.UID) }),
+			byOwnerKind:          indexOwner(func(namespace string, owner *metav1.OwnerReference) string { return namespace + "/" + owner.Kind }),
 		})
 		informer.OnChange(inf, s.observe)
 		return inf
@@ -61,8 +67,28 @@ func newStore(ctx context.Context, registry *optional.Registry, crd string, sour
 	return s
 }
 
+func indexOwner(value func(namespace string, owner *metav1.OwnerReference) string) cache.IndexFunc {
+	return func(entry any) ([]string, error) {
+		obj := entry.(metav1.Object)
+		if owner := metav1.GetControllerOfNoCopy(obj); owner != nil {
+			return []string{value(obj.GetNamespace(), owner)}, nil
+		}
+		return nil, nil
+	}
+}
+
+func (s *store) empty() Object {
+	return reflect.New(s.goType.Elem()).Interface().(Object)
+}
+
 // OnChange calls handle for every event, with nil for a side that does not exist.
 func (s *store) OnChange(handle func(before, after Object)) {
+	s.OnChangeBriefly(func(before, after metav1.Object) { handle(s.unpack(before), s.unpack(after)) })
+}
+
+// OnChangeBriefly is a cheaper OnChange, for a handler that needs no more than an object's identity,
+// version and controller.
+func (s *store) OnChangeBriefly(handle func(before, after metav1.Object)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.handlers = append(s.handlers, handle)
@@ -79,14 +105,14 @@ func (s *store) Get(key types.NamespacedName) (Object, error) {
 		return nil, err
 	}
 	item, _, _ := indexer.GetByKey(key.String())
-	cached, _ := item.(Object)
+	cached, _ := item.(metav1.Object)
 	switch {
 	case !recent:
-		return cached, nil
+		return s.unpack(cached), nil
 	case w.deleted && (cached == nil || cached.GetUID() == w.object.GetUID()):
 		return nil, nil
 	case w.deleted, cached != nil && informer.Version(cached) >= informer.Version(w.object):
-		return cached, nil
+		return s.unpack(cached), nil
 	}
 	return w.object, nil
 }
@@ -94,7 +120,7 @@ func (s *store) Get(key types.NamespacedName) (Object, error) {
 // InNamespace returns the objects of one namespace, or of all (""), by name.
 func (s *store) InNamespace(namespace string) ([]Object, error) {
 	if namespace != metav1.NamespaceAll {
-		return s.indexed(cache.NamespaceIndex, namespace)
+		return s.indexed(cache.NamespaceIndex, namespace, nil)
 	}
 	indexer, err := s.cache.Indexer()
 	if err != nil {
@@ -102,18 +128,27 @@ func (s *store) InNamespace(namespace string) ([]Object, error) {
 	}
 	var all []Object
 	for _, item := range indexer.List() {
-		all = append(all, item.(Object))
+		all = append(all, s.unpack(item.(metav1.Object)))
 	}
 	return all, nil
 }
 
-func (s *store) indexed(index, value string) ([]Object, error) {
+// OwnedByKind returns the objects of a namespace whose controller is of the given kind, by name.
+func (s *store) OwnedByKind(namespace, kind string) ([]Object, error) {
+	return s.indexed(byOwnerKind, namespace+"/"+kind, nil)
+}
+
+// indexed leaves out, before it pays for them, the objects whose name skip reports.
+func (s *store) indexed(index, value string, skip func(name string) bool) ([]Object, error) {
 	indexer, err := s.cache.Indexer()
 	if err != nil {
 		return nil, err
 	}
 	var objects []Object
-	for _, cached := range informer.Indexed[Object](indexer, index, value) {
+	for _, cached := range informer.Indexed[metav1.Object](indexer, index, value) {
+		if skip != nil && skip(cached.GetName()) {
+			continue
+		}
 		if current, _ := s.Get(keyOf(cached)); current != nil {
 			objects = append(objects, current)
 		}
@@ -127,32 +162,37 @@ func (s *store) remember(obj Object, deleted bool) {
 	key := keyOf(obj)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.forget(key)
 	if !deleted && informer.Version(obj) <= s.seen {
-		delete(s.written, key)
 		return
 	}
-	w := write{obj, deleted}
+	w := &write{object: obj, deleted: deleted}
+	w.expiry = time.AfterFunc(writeMemory, func() { s.expire(key, w) })
 	s.written[key] = w
-	time.AfterFunc(writeMemory, expiry(s, key, informer.Version(obj), deleted))
 }
 
-// expiry is apart from remember so that its timer does not keep the object in memory.
-func expiry(s *store, key types.NamespacedName, version uint64, deleted bool) func() {
-	return func() {
-		s.mu.Lock()
-		w, ok := s.written[key]
-		expired := ok && w.deleted == deleted && informer.Version(w.object) == version
-		if expired {
-			delete(s.written, key)
-		}
-		s.mu.Unlock()
-		if expired {
-			s.notify(w.object, w.object)
-		}
+// forget needs the lock held.
+func (s *store) forget(key types.NamespacedName) {
+	if w, ok := s.written[key]; ok {
+		w.expiry.Stop()
+		delete(s.written, key)
 	}
 }
 
-func (s *store) observe(before, after Object) {
+// expire gives up on a write. To the handlers the object is gone, since the cache never showed it.
+func (s *store) expire(key types.NamespacedName, w *write) {
+	s.mu.Lock()
+	current := s.written[key] == w
+	if current {
+		s.forget(key)
+	}
+	s.mu.Unlock()
+	if current {
+		s.notify(w.object, nil)
+	}
+}
+
+func (s *store) observe(before, after metav1.Object) {
 	obj := cmp.Or(after, before)
 	key, version := keyOf(obj), informer.Version(obj)
 	s.mu.Lock()
@@ -160,15 +200,24 @@ func (s *store) observe(before, after Object) {
 	if w, ok := s.written[key]; ok {
 		gone := after == nil || after.GetDeletionTimestamp() != nil || after.GetUID() != w.object.GetUID()
 		if version >= informer.Version(w.object) && (gone || !w.deleted) {
-			delete(s.written, key)
+			s.forget(key)
 		}
 	}
 	s.mu.Unlock()
+	if s.statusDropped && before != nil && after != nil && s.sameButForVersion(before, after) {
+		return
+	}
 	s.clashChanged(key, after != nil)
 	s.notify(before, after)
 }
 
-func (s *store) notify(before, after Object) {
+func (s *store) sameButForVersion(before, after metav1.Object) bool {
+	earlier := copyOf(s.unpack(before))
+	earlier.SetResourceVersion(after.GetResourceVersion())
+	return equality.Semantic.DeepEqual(earlier, s.unpack(after))
+}
+
+func (s *store) notify(before, after metav1.Object) {
 	s.mu.Lock()
 	handlers := s.handlers
 	s.mu.Unlock()

@@ -46,6 +46,9 @@ func New(ctx context.Context, registry *optional.Registry, c Clients) *Set {
 		HPA: child.NewKind(ctx, registry, scheme, c.Kube.AutoscalingV2().HorizontalPodAutoscalers, child.Definition[*autoscalingv2.HorizontalPodAutoscaler]{
 			Spec:  func(h *autoscalingv2.HorizontalPodAutoscaler) any { return &h.Spec },
 			Carry: carryHPA,
+			DropStatus: func(h *autoscalingv2.HorizontalPodAutoscaler) {
+				h.Status = autoscalingv2.HorizontalPodAutoscalerStatus{}
+			},
 		}),
 		Ingress: child.NewKind(ctx, registry, scheme, c.Kube.NetworkingV1().Ingresses, child.Definition[*networkingv1.Ingress]{
 			Spec:  func(i *networkingv1.Ingress) any { return &i.Spec },
@@ -81,8 +84,9 @@ func New(ctx context.Context, registry *optional.Registry, c Clients) *Set {
 			Spec: func(r *gatewayv1.HTTPRoute) any { return &r.Spec },
 		}),
 		ScaledObject: child.NewKind(ctx, registry, scheme, c.KEDA.ScaledObjects, child.Definition[*kedav1alpha1.ScaledObject]{
-			CRD:  ScaledObjectCRD,
-			Spec: func(s *kedav1alpha1.ScaledObject) any { return &s.Spec },
+			CRD:        ScaledObjectCRD,
+			Spec:       func(s *kedav1alpha1.ScaledObject) any { return &s.Spec },
+			DropStatus: func(s *kedav1alpha1.ScaledObject) { s.Status = kedav1alpha1.ScaledObjectStatus{} },
 		}),
 		Collector: child.NewKind(ctx, registry, scheme, c.Collectors, child.Definition[*otelv1beta1.OpenTelemetryCollector]{
 			CRD:  CollectorCRD,

@@ -132,13 +132,7 @@ func (c *connection) covers(namespace string) bool {
 // note files what would stand in the controller's way as problems, and returns what stands in ours.
 func (c *comparison) note(namespace, subject string, changes []child.Change, problems []error) error {
 	var errs []error
-	for i, change := range changes {
-		// A preview removes nothing, so a pass may come upon the same unwanted child twice.
-		if slices.ContainsFunc(changes[:i], func(earlier child.Change) bool {
-			return earlier.Verb == change.Verb && earlier.Kind == change.Kind && earlier.Name == change.Name
-		}) {
-			continue
-		}
+	for _, change := range changes {
 		kind := change.Kind.GVK.Kind
 		if change.Kind.CRD == kinds.KnativeServiceCRD {
 			kind = "KnativeService"

@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -47,6 +48,7 @@ type Queue struct {
 	keys       func() []types.NamespacedName
 	leading    pkgreconciler.LeaderAwareFuncs
 	backlog    *backlog
+	echoes     *echoes
 	backoff    workqueue.TypedRateLimiter[types.NamespacedName]
 }
 
@@ -56,6 +58,7 @@ func (s *Shared) Manage(ctx context.Context, name string, impl *controller.Impl,
 		name: attribute.String("controller", name), lifetime: ctx, shared: s, impl: impl, reconciler: impl.Reconciler, keys: keys,
 		// Most workers stay free for edits, and to stand in for those that hang.
 		backlog: newBacklog(max(1, impl.Concurrency/4)),
+		echoes:  newEchoes(),
 		// The cap is how long a service may take to recover once a quota or a webhook relents.
 		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](50*time.Millisecond, 15*time.Second),
 	}
@@ -100,6 +103,26 @@ func (q *Queue) Soon(key types.NamespacedName) {
 	}
 }
 
+// ActedOn is for a pass to name a version of an object that it has taken into account, such as the answer to a write.
+func (q *Queue) ActedOn(obj metav1.Object) {
+	q.echoes.expect(obj)
+}
+
+// Changed adds key to the backlog, unless its pass has acted on this version of obj, or a later one.
+// Only that key's passes may name obj to ActedOn.
+func (q *Queue) Changed(key types.NamespacedName, obj metav1.Object) {
+	if q.echoes.hear(key, event{Object: obj}) {
+		q.Soon(key)
+	}
+}
+
+// Lost adds key to the backlog, because obj is gone or no longer its own.
+func (q *Queue) Lost(key types.NamespacedName, obj metav1.Object) {
+	if q.echoes.hear(key, event{Object: obj, gone: true}) {
+		q.Soon(key)
+	}
+}
+
 // After adds key to the backlog after a delay.
 func (q *Queue) After(key types.NamespacedName, delay time.Duration) {
 	time.AfterFunc(delay, func() { q.Soon(key) })
@@ -128,7 +151,11 @@ func (q *Queue) Reconcile(_ context.Context, text string) error {
 	ctx, cancel := context.WithTimeout(logging.WithLogger(q.lifetime, logger), reconcileTimeout)
 	defer cancel()
 	started := time.Now()
+	q.echoes.begin(key)
 	err = q.guarded(ctx, key, text)
+	if q.echoes.end(key) {
+		q.Soon(key)
+	}
 
 	result := "success"
 	requeue, delay := controller.IsRequeueKey(err)

@@ -43,20 +43,15 @@ func NewController(ctx context.Context, shared *reconciler.Shared) *controller.I
 		case after == nil:
 			r.writes.Forget(before.UID)
 			r.unsaved.forget(before.UID)
+			r.queue.Lost(reconciler.KeyOf(before), before)
 		case before != nil && after.DeletionTimestamp == nil && edited(before, after):
 			r.queue.Now(reconciler.KeyOf(after))
 		default:
-			r.queue.Soon(reconciler.KeyOf(after))
+			r.queue.Changed(reconciler.KeyOf(after), after)
 		}
 	})
 	for _, kind := range shared.Kinds.OfService() {
-		kind.OnChange(func(before, after child.Object) {
-			for _, obj := range reconciler.Sides(before, after) {
-				if owner := metav1.GetControllerOfNoCopy(obj); owner != nil && owner.Kind == "InferenceService" {
-					r.queue.Soon(types.NamespacedName{Namespace: obj.GetNamespace(), Name: owner.Name})
-				}
-			}
-		})
+		kind.OnChangeBriefly(r.childChanged)
 	}
 	r.pods.onChange(func(pod *corev1.Pod) {
 		r.queue.Soon(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Labels[constants.InferenceServicePodLabelKey]})
@@ -74,7 +69,7 @@ func NewController(ctx context.Context, shared *reconciler.Shared) *controller.I
 	informer.OnChange(clusterruntimeinformer.Get(ctx).Informer(), wakeNamespace)
 	informer.OnChange(containerinformer.Get(ctx).Informer(), wakeNamespace)
 	for _, kind := range []*child.Kind{shared.Kinds.Telemetry, shared.Kinds.CABundle} {
-		kind.OnChange(func(before, after child.Object) { wakeNamespace(before, after) })
+		kind.OnChangeBriefly(wakeNamespace)
 	}
 	informer.OnChange(namespaceinformer.Get(ctx).Informer(), func(before, after *corev1.Namespace) {
 		if after != nil && spec.Paused(after) != (before != nil && spec.Paused(before)) {
@@ -82,6 +77,27 @@ func NewController(ctx context.Context, shared *reconciler.Shared) *controller.I
 		}
 	})
 	return impl
+}
+
+// childChanged wakes the service that has lost a child, and the one that has news of it.
+func (r *Reconciler) childChanged(before, after metav1.Object) {
+	was, owned := serviceOf(before)
+	is, owns := serviceOf(after)
+	if owned && (was != is || before.GetUID() != after.GetUID()) {
+		r.queue.Lost(was, before)
+	}
+	if owns {
+		r.queue.Changed(is, after)
+	}
+}
+
+func serviceOf(obj metav1.Object) (types.NamespacedName, bool) {
+	if obj != nil {
+		if owner := metav1.GetControllerOfNoCopy(obj); owner != nil && owner.Kind == "InferenceService" {
+			return types.NamespacedName{Namespace: obj.GetNamespace(), Name: owner.Name}, true
+		}
+	}
+	return types.NamespacedName{}, false
 }
 
 // wakeAll wakes the services of a namespace, or of all ("").

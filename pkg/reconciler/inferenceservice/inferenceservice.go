@@ -83,15 +83,32 @@ func (r *Reconciler) Sources() resources.Sources {
 
 // ReconcileKind converges a service's children, and reports on them.
 func (r *Reconciler) ReconcileKind(ctx context.Context, isvc *v1beta1.InferenceService) pkgreconciler.Event {
-	r.writes.Note(isvc) // It may have just got its finalizer.
+	r.wrote(isvc) // It may have just got its finalizer.
 	p := r.newPass(isvc, r.Mode(r.Settings.Load(), isvc.Namespace, isvc))
 	p.run(ctx)
+	for _, change := range p.children.Changes {
+		if p.children.Mode == child.Write && (change.Verb == child.Create || change.Verb == child.Update) {
+			r.actedOn(change.After)
+		}
+	}
 	if err := r.saveStatus(ctx, p); err != nil {
 		r.unsaved.keep(isvc, p.children.Records)
 		return reconciler.Quietly(err)
 	}
 	r.unsaved.forget(isvc.UID)
 	return p.retry()
+}
+
+// wrote notes the server's answer to a write of the service itself.
+func (r *Reconciler) wrote(isvc *v1beta1.InferenceService) {
+	r.writes.Note(isvc)
+	r.actedOn(isvc)
+}
+
+func (r *Reconciler) actedOn(obj metav1.Object) {
+	if r.queue != nil {
+		r.queue.ActedOn(obj)
+	}
 }
 
 // run is the outline of a pass. A step that fails says so in the report, and the others go on.

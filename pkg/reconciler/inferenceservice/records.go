@@ -24,9 +24,10 @@ type unsaved struct {
 // of returns a service's newest records.
 func (u *unsavedRecords) of(isvc *v1beta1.InferenceService) child.Records {
 	u.mu.Lock()
-	defer u.mu.Unlock()
+	newer, ok := u.byService[isvc.UID]
+	u.mu.Unlock()
 	text := isvc.Status.Annotations[recordsAnnotation]
-	if newer, ok := u.byService[isvc.UID]; ok && newer.replaces == text {
+	if ok && newer.replaces == text {
 		text = newer.records
 	}
 	return child.ParseRecords(text)

@@ -82,7 +82,7 @@ func (r *Reconciler) saveStatus(ctx context.Context, p *pass) error {
 	if err != nil {
 		return fmt.Errorf("saving the status: %w", err)
 	}
-	r.writes.Note(saved)
+	r.wrote(saved)
 
 	for _, w := range fresh {
 		r.Recorder.Event(saved, corev1.EventTypeWarning, w.Reason, w.Message)

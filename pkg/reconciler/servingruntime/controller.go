@@ -15,7 +15,6 @@ import (
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/logging"
 
-	"modelwright.dev/modelwright/pkg/child"
 	clusterruntimeinformer "modelwright.dev/modelwright/pkg/client/injection/informers/serving/v1alpha1/clusterservingruntime"
 	runtimeinformer "modelwright.dev/modelwright/pkg/client/injection/informers/serving/v1alpha1/servingruntime"
 	"modelwright.dev/modelwright/pkg/informer"
@@ -46,7 +45,7 @@ func NewController(ctx context.Context, shared *reconciler.Shared) *controller.I
 			queue.Soon(types.NamespacedName{Namespace: namespace, Name: cmp.Or(after, before).Name})
 		}
 	})
-	shared.Kinds.HPA.OnChange(func(before, after child.Object) {
+	shared.Kinds.HPA.OnChangeBriefly(func(before, after metav1.Object) {
 		for _, hpa := range reconciler.Sides(before, after) {
 			if runtime := ownerOf(hpa); runtime != "" {
 				queue.Soon(types.NamespacedName{Namespace: hpa.GetNamespace(), Name: runtime})

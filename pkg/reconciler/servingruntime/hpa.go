@@ -50,7 +50,7 @@ func MakeHPA(runtime *runtimes.Runtime, target types.NamespacedName, a runtimes.
 }
 
 // ownerOf returns the name of the runtime, of either kind, that controls an HPA.
-func ownerOf(hpa child.Object) string {
+func ownerOf(hpa metav1.Object) string {
 	owner := metav1.GetControllerOfNoCopy(hpa)
 	if owner == nil || owner.Kind != "ServingRuntime" && owner.Kind != "ClusterServingRuntime" {
 		return ""

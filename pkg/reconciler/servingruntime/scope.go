@@ -4,6 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"modelwright.dev/modelwright/pkg/child"
 	"modelwright.dev/modelwright/pkg/config"
 	"modelwright.dev/modelwright/pkg/runtimes"
 )
@@ -44,7 +45,7 @@ func (r *Reconciler) keysIn(namespace string) []types.NamespacedName {
 			}
 		}
 	}
-	hpas, _ := r.Kinds.HPA.InNamespace(namespace) // A cache that is still filling resyncs when it is full.
+	hpas, _ := r.runtimeHPAs(namespace) // A cache that is still filling resyncs when it is full.
 	for _, hpa := range hpas {
 		names.Insert(ownerOf(hpa))
 	}
@@ -53,4 +54,14 @@ func (r *Reconciler) keysIn(namespace string) []types.NamespacedName {
 		keys = append(keys, types.NamespacedName{Namespace: namespace, Name: name})
 	}
 	return keys
+}
+
+// runtimeHPAs returns the HPAs of a namespace's runtimes, without a look at those of its services.
+func (r *Reconciler) runtimeHPAs(namespace string) ([]child.Object, error) {
+	namespaced, err := r.Kinds.HPA.OwnedByKind(namespace, "ServingRuntime")
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := r.Kinds.HPA.OwnedByKind(namespace, "ClusterServingRuntime")
+	return append(namespaced, cluster...), err
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -220,9 +219,9 @@ func (p *pass) scale(ctx context.Context, d *appsv1.Deployment, replicas int32) 
 
 // removeHPAs deletes the runtime's HPAs in this namespace, but for the one named keep.
 func (p *pass) removeHPAs(ctx context.Context, keep string) error {
-	hpas, err := p.Kinds.HPA.InNamespace(p.key.Namespace)
-	if recent, _ := p.Kinds.HPA.Get(Target(p.cfg, p.key)); recent != nil && !slices.Contains(hpas, recent) {
-		hpas = append(hpas, recent)
+	hpas, err := p.runtimeHPAs(p.key.Namespace)
+	if recent, _ := p.Kinds.HPA.Get(Target(p.cfg, p.key)); recent != nil {
+		hpas = append(hpas, recent) // The index lacks one that has just been made.
 	}
 	errs := []error{err}
 	for _, hpa := range hpas {
