@@ -42,6 +42,8 @@ type Definition[T Object] struct {
 	CRD string
 	// LabelSelector and FieldSelector narrow the cache of a plentiful kind.
 	LabelSelector, FieldSelector string
+	// Paged is as in informer.Source.
+	Paged bool
 	// Unowned kinds have no owner reference to go by, so all of their objects are cached whole.
 	Unowned bool
 	// Spec returns the part of an object that we answer for.
@@ -108,7 +110,7 @@ func NewKind[T Object, L runtime.Object, C Client[T, L]](
 	}
 
 	source := informer.SourceOf(example, client)
-	source.LabelSelector, source.FieldSelector = def.LabelSelector, def.FieldSelector
+	source.LabelSelector, source.FieldSelector, source.Paged = def.LabelSelector, def.FieldSelector, def.Paged
 	source.Transform = func(obj any) (any, error) { return k.trim(obj.(Object), def.Unowned), nil }
 	k.store = newStore(ctx, registry, def.CRD, source, reflect.TypeFor[T]())
 	k.statusDropped = def.DropStatus != nil

@@ -1,7 +1,11 @@
 package child
 
 import (
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 
 	"modelwright.dev/modelwright/pkg/informer"
@@ -15,6 +19,16 @@ type packed struct {
 	data []byte
 }
 
+// GetObjectKind implements runtime.Object, so that a list can hold packed objects.
+func (*packed) GetObjectKind() schema.ObjectKind {
+	return schema.EmptyObjectKind
+}
+
+// DeepCopyObject implements runtime.Object.
+func (p *packed) DeepCopyObject() runtime.Object {
+	return &packed{*p.DeepCopy(), slices.Clone(p.data)}
+}
+
 // protobuf is what the Go types of built-in kinds have.
 type protobuf interface {
 	Marshal() ([]byte, error)
@@ -25,7 +39,7 @@ type protobuf interface {
 func packing(trim cache.TransformFunc) cache.TransformFunc {
 	return func(item any) (any, error) {
 		if _, done := item.(*packed); done {
-			return item, nil // client-go may transform an object twice.
+			return item, nil // It came in a page.
 		}
 		trimmed, err := trim(item)
 		if err != nil {

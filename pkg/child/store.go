@@ -197,14 +197,16 @@ func (s *store) observe(before, after metav1.Object) {
 	key, version := keyOf(obj), informer.Version(obj)
 	s.mu.Lock()
 	s.seen = max(s.seen, version)
-	if w, ok := s.written[key]; ok {
+	w, awaited := s.written[key]
+	if awaited {
 		gone := after == nil || after.GetDeletionTimestamp() != nil || after.GetUID() != w.object.GetUID()
 		if version >= informer.Version(w.object) && (gone || !w.deleted) {
 			s.forget(key)
 		}
 	}
 	s.mu.Unlock()
-	if s.statusDropped && before != nil && after != nil && s.sameButForVersion(before, after) {
+	// After a relist, "no change" may hide that someone has undone our write.
+	if s.statusDropped && !awaited && before != nil && after != nil && s.sameButForVersion(before, after) {
 		return
 	}
 	s.clashChanged(key, after != nil)

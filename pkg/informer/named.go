@@ -61,7 +61,7 @@ func (n *Named[T]) watch(key types.NamespacedName) namedWatch {
 		return w
 	}
 	source := n.source
-	source.LabelSelector = ""
+	source.LabelSelector, source.Paged = "", false
 	source.FieldSelector = fields.OneTermEqualSelector("metadata.name", key.Name).String()
 	ctx, stop := context.WithCancel(n.lifetime)
 	w := namedWatch{source.Informer(key.Namespace, nil), stop}

@@ -25,6 +25,9 @@ type Source struct {
 	LabelSelector, FieldSelector string
 	// Transform trims each object before it is cached.
 	Transform cache.TransformFunc
+	// Paged is for a plentiful kind that the selectors do not thin out much, since servers before 1.34
+	// read pages from etcd. Transform must then return a runtime.Object, and accept its own result.
+	Paged bool
 
 	example runtime.Object
 	list    func(ctx context.Context, namespace string, opts metav1.ListOptions) (runtime.Object, error)
@@ -53,6 +56,9 @@ func (s Source) Informer(namespace string, indexers cache.Indexers) cache.Shared
 	}
 	informer := cache.NewSharedIndexInformer(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+			if s.Paged {
+				return s.page(ctx, namespace, narrow(opts))
+			}
 			return s.list(ctx, namespace, narrow(opts))
 		},
 		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {

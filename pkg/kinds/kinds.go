@@ -33,6 +33,7 @@ type Set struct {
 func New(ctx context.Context, registry *optional.Registry, c Clients) *Set {
 	return &Set{
 		Deployment: child.NewKind(ctx, registry, scheme, c.Kube.AppsV1().Deployments, child.Definition[*appsv1.Deployment]{
+			Paged:         true,
 			LabelSelector: constants.InferenceServicePodLabelKey,
 			Spec:          func(d *appsv1.Deployment) any { return &d.Spec },
 			Carry:         carryDeployment,
@@ -40,10 +41,12 @@ func New(ctx context.Context, registry *optional.Registry, c Clients) *Set {
 			KeepTemplate:  keepDeploymentTemplate,
 		}),
 		Service: child.NewKind(ctx, registry, scheme, c.Kube.CoreV1().Services, child.Definition[*corev1.Service]{
+			Paged: true,
 			Spec:  func(s *corev1.Service) any { return &s.Spec },
 			Carry: carryService,
 		}),
 		HPA: child.NewKind(ctx, registry, scheme, c.Kube.AutoscalingV2().HorizontalPodAutoscalers, child.Definition[*autoscalingv2.HorizontalPodAutoscaler]{
+			Paged: true,
 			Spec:  func(h *autoscalingv2.HorizontalPodAutoscaler) any { return &h.Spec },
 			Carry: carryHPA,
 			DropStatus: func(h *autoscalingv2.HorizontalPodAutoscaler) {
@@ -51,6 +54,7 @@ func New(ctx context.Context, registry *optional.Registry, c Clients) *Set {
 			},
 		}),
 		Ingress: child.NewKind(ctx, registry, scheme, c.Kube.NetworkingV1().Ingresses, child.Definition[*networkingv1.Ingress]{
+			Paged: true,
 			Spec:  func(i *networkingv1.Ingress) any { return &i.Spec },
 			Carry: carryIngress,
 		}),

@@ -13,7 +13,7 @@ const (
 	// gather is how long a key waits for more events about the same object, such as its other
 	// Deployment becoming available, so that they cost one status write between them.
 	gather = 100 * time.Millisecond
-	// slotTimeout frees the slot of a reconcile that hangs, so that it delays no other.
+	// slotTimeout is when a reconcile counts as slow, and makes room for another, so that it delays none.
 	slotTimeout = time.Second
 )
 
@@ -21,12 +21,13 @@ const (
 // in one unbounded queue, so only a key that never entered it can be overtaken.
 type backlog struct {
 	arrived chan struct{}
-	slots   chan struct{}
+	// A key that was fed holds a slot in both. When the server is slow, so is every reconcile:
+	// only the second then keeps the backlog from flooding the queue.
+	prompt, all *slots
 
 	mu      sync.Mutex
 	waiting []waitingKey
 	queued  sets.Set[types.NamespacedName]
-	fed     map[types.NamespacedName]*time.Timer
 }
 
 type waitingKey struct {
@@ -34,12 +35,13 @@ type waitingKey struct {
 	due time.Time
 }
 
-func newBacklog(slots int) *backlog {
+// newBacklog leaves a quarter of the workers free for edits, and half to stand in for slow reconciles.
+func newBacklog(workers int) *backlog {
 	return &backlog{
 		arrived: make(chan struct{}, 1),
-		slots:   make(chan struct{}, slots),
+		prompt:  newSlots(max(1, workers/4), slotTimeout),
+		all:     newSlots(max(1, workers*3/4), reconcileTimeout),
 		queued:  sets.New[types.NamespacedName](),
-		fed:     map[types.NamespacedName]*time.Timer{},
 	}
 }
 
@@ -65,12 +67,7 @@ func (b *backlog) len() int {
 
 // feed passes keys to enqueue, oldest first, until ctx ends. Each takes a slot until done is called for it.
 func (b *backlog) feed(ctx context.Context, enqueue func(types.NamespacedName)) {
-	for {
-		select {
-		case b.slots <- struct{}{}:
-		case <-ctx.Done():
-			return
-		}
+	for b.all.reserve(ctx) && b.prompt.reserve(ctx) {
 		for b.len() == 0 {
 			select {
 			case <-b.arrived:
@@ -88,21 +85,16 @@ func (b *backlog) take() types.NamespacedName {
 	b.mu.Unlock()
 	time.Sleep(time.Until(next.due))
 
-	b.done(next.key) // A key holds one slot at most.
+	b.prompt.assign(next.key)
+	b.all.assign(next.key)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.waiting = b.waiting[1:]
 	b.queued.Delete(next.key)
-	b.fed[next.key] = time.AfterFunc(slotTimeout, func() { b.done(next.key) })
 	return next.key
 }
 
 func (b *backlog) done(key types.NamespacedName) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if timeout, ok := b.fed[key]; ok {
-		timeout.Stop()
-		delete(b.fed, key)
-		<-b.slots
-	}
+	b.prompt.release(key)
+	b.all.release(key)
 }

@@ -56,8 +56,7 @@ type Queue struct {
 func (s *Shared) Manage(ctx context.Context, name string, impl *controller.Impl, keys func() []types.NamespacedName) *Queue {
 	q := &Queue{
 		name: attribute.String("controller", name), lifetime: ctx, shared: s, impl: impl, reconciler: impl.Reconciler, keys: keys,
-		// Most workers stay free for edits, and to stand in for those that hang.
-		backlog: newBacklog(max(1, impl.Concurrency/4)),
+		backlog: newBacklog(impl.Concurrency),
 		echoes:  newEchoes(),
 		// The cap is how long a service may take to recover once a quota or a webhook relents.
 		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](50*time.Millisecond, 15*time.Second),

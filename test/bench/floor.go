@@ -70,7 +70,9 @@ func measureFloor(ctx context.Context, size size) (time.Duration, error) {
 	if err == nil {
 		err = await(ctx, s.allReady)
 	}
-	return time.Since(began), err
+	took := time.Since(began)
+	log.Printf("  done after %.1f s", took.Seconds())
+	return took, err
 }
 
 func (s *stage) prebuild(ctx context.Context) ([]*v1beta1.InferenceService, [][]child.Object, error) {
@@ -109,13 +111,13 @@ func (s *stage) createChildren(ctx context.Context, children []child.Object, rou
 		var err error
 		switch namespace, options := obj.GetNamespace(), (metav1.CreateOptions{}); obj := obj.(type) {
 		case *appsv1.Deployment:
-			_, err = s.Kube.AppsV1().Deployments(namespace).Create(ctx, obj, options)
+			_, err = s.kube.AppsV1().Deployments(namespace).Create(ctx, obj, options)
 		case *corev1.Service:
-			_, err = s.Kube.CoreV1().Services(namespace).Create(ctx, obj, options)
+			_, err = s.kube.CoreV1().Services(namespace).Create(ctx, obj, options)
 		case *autoscalingv2.HorizontalPodAutoscaler:
-			_, err = s.Kube.AutoscalingV2().HorizontalPodAutoscalers(namespace).Create(ctx, obj, options)
+			_, err = s.kube.AutoscalingV2().HorizontalPodAutoscalers(namespace).Create(ctx, obj, options)
 		case *networkingv1.Ingress:
-			_, err = s.Kube.NetworkingV1().Ingresses(namespace).Create(ctx, obj, options)
+			_, err = s.kube.NetworkingV1().Ingresses(namespace).Create(ctx, obj, options)
 		}
 		if err != nil {
 			return fmt.Errorf("creating %s: %w", obj.GetName(), err)

@@ -46,11 +46,18 @@ var (
 )
 
 type result struct {
-	create, ready, deletion, cpu          time.Duration
-	memory                                float64
+	floor, create, ready, deletion        time.Duration
+	converging, restarting, overall       usage
 	requests, restartWrites, restartReads int
 	settledEdits, burstEdits              []time.Duration
 }
+
+type phase func(*race, context.Context) error
+
+var (
+	convergence = []phase{(*race).converge}
+	allPhases   = []phase{(*race).converge, (*race).restart, (*race).editAtRest, (*race).editInBurst, (*race).deleteAll, (*race).sumUp}
+)
 
 // race is one contestant on one stage.
 type race struct {
@@ -58,10 +65,10 @@ type race struct {
 	*stage
 	result
 	process *cluster.Process
+	meter   *meter
 }
 
-// measure runs phases 1 and 2 and, if asked for all, the other three.
-func measure(ctx context.Context, who contestant, size size, all bool) (*result, error) {
+func measure(ctx context.Context, who contestant, size size, phases []phase) (*result, error) {
 	log.Printf("%s, with %s", who.name, size)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -79,12 +86,8 @@ func measure(ctx context.Context, who contestant, size size, all bool) (*result,
 	}
 
 	r := &race{contestant: who, stage: s}
-	phases := []func(context.Context) error{r.converge}
-	if all {
-		phases = append(phases, r.restart, r.editAtRest, r.editInBurst, r.deleteAll)
-	}
 	for _, phase := range phases {
-		if err := phase(ctx); err != nil {
+		if err := phase(r, ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -101,7 +104,8 @@ func (r *race) converge(ctx context.Context) (err error) {
 	if r.process, err = r.start(ctx, r.Cluster); err != nil {
 		return err
 	}
-	usage, finishProfile := watchUsage(ctx, r.process.PID()), profile(ctx, r.process)
+	r.meter = startMeter(ctx, r.process.PID())
+	finishProfile := profile(ctx, r.process)
 	if err := await(ctx, func() bool { return r.hasChildren(r.services) }); err != nil {
 		return err
 	}
@@ -116,8 +120,8 @@ func (r *race) converge(ctx context.Context) (err error) {
 		return err
 	}
 	r.requests = len(r.Requests(r.user))
-	r.cpu, r.memory, err = usage()
-	log.Printf("  %.1f s of CPU, %.0f MiB at the peak, %d requests", r.cpu.Seconds(), r.memory/(1<<20), r.requests)
+	r.converging, err = r.meter.read()
+	log.Printf("  %.1f s of CPU, %.0f MiB at the peak, %d requests", r.converging.cpu.Seconds(), r.converging.memory, r.requests)
 	return errors.Join(err, finishProfile())
 }
 
@@ -126,6 +130,7 @@ func (r *race) restart(ctx context.Context) (err error) {
 	if r.process, err = r.start(ctx, r.Cluster); err != nil {
 		return err
 	}
+	r.meter = startMeter(ctx, r.process.PID())
 	// A controller that is still filling its caches is silent too.
 	time.Sleep(2 * quiet)
 	if err := r.settle(ctx); err != nil {
@@ -138,7 +143,8 @@ func (r *race) restart(ctx context.Context) (err error) {
 			r.restartReads++
 		}
 	}
-	return nil
+	r.restarting, err = r.meter.read()
+	return err
 }
 
 // edit changes one service's model, and returns how long that took to reach its Deployment once it was stored.
@@ -205,5 +211,11 @@ func (r *race) deleteAll(ctx context.Context) error {
 		err = await(ctx, func() bool { return len(r.isvcs.ListKeys()) == 0 })
 	}
 	r.deletion = time.Since(began)
+	return err
+}
+
+func (r *race) sumUp(context.Context) error {
+	sinceRestart, err := r.meter.read()
+	r.overall = r.converging.then(sinceRestart)
 	return err
 }

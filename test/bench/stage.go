@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
@@ -40,6 +41,8 @@ func (s size) String() string {
 type stage struct {
 	*cluster.Cluster
 	size
+	// kube and serving speak HTTP/1.1, so that each request in flight has a connection of its own.
+	kube    kubernetes.Interface
 	serving versioned.Interface
 
 	deployments, hpas, isvcs cache.Store
@@ -55,7 +58,12 @@ func newStage(ctx context.Context, size size) (*stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &stage{Cluster: c, size: size, serving: versioned.NewForConfigOrDie(c.Config), ready: map[string]bool{}, edits: map[string]chan time.Time{}}
+	cfg := c.ConfigOf(cluster.Admin)
+	cfg.NextProtos = []string{"http/1.1"}
+	s := &stage{
+		Cluster: c, size: size, kube: kubernetes.NewForConfigOrDie(cfg), serving: versioned.NewForConfigOrDie(cfg),
+		ready: map[string]bool{}, edits: map[string]chan time.Time{},
+	}
 	err = inParallel(ctx, size.namespaces, func(ctx context.Context, i int) error {
 		_, err := c.Kube.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace(i)}}, metav1.CreateOptions{})
 		return err
@@ -72,8 +80,8 @@ func newStage(ctx context.Context, size size) (*stage, error) {
 
 // watch runs the watches until ctx ends.
 func (s *stage) watch(ctx context.Context) error {
-	deployments := informer.SourceOf(&appsv1.Deployment{}, s.Kube.AppsV1().Deployments).Informer("", nil)
-	hpas := informer.SourceOf(&autoscalingv2.HorizontalPodAutoscaler{}, s.Kube.AutoscalingV2().HorizontalPodAutoscalers).Informer("", nil)
+	deployments := informer.SourceOf(&appsv1.Deployment{}, s.kube.AppsV1().Deployments).Informer("", nil)
+	hpas := informer.SourceOf(&autoscalingv2.HorizontalPodAutoscaler{}, s.kube.AutoscalingV2().HorizontalPodAutoscalers).Informer("", nil)
 	isvcs := informer.SourceOf(&v1beta1.InferenceService{}, s.serving.ServingV1beta1().InferenceServices).Informer("", nil)
 	s.deployments, s.hpas, s.isvcs = deployments.GetStore(), hpas.GetStore(), isvcs.GetStore()
 	informer.OnChange(isvcs, func(_, isvc *v1beta1.InferenceService) {
@@ -130,7 +138,7 @@ func (s *stage) makeAvailable(ctx context.Context) error {
 		cached, _, _ := s.deployments.GetByKey(keys[i])
 		d := cached.(*appsv1.Deployment).DeepCopy()
 		d.ResourceVersion, d.Status = "", cluster.Available(d)
-		_, err := s.Kube.AppsV1().Deployments(d.Namespace).UpdateStatus(ctx, d, metav1.UpdateOptions{})
+		_, err := s.kube.AppsV1().Deployments(d.Namespace).UpdateStatus(ctx, d, metav1.UpdateOptions{})
 		return err
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,31 +16,50 @@ const clockTick = 10 * time.Millisecond
 
 var anonymousPages = regexp.MustCompile(`RssAnon:\s+(\d+) kB`)
 
-// watchUsage samples a process's memory, less its executable's own pages, until the result is asked for.
-func watchUsage(ctx context.Context, pid int) func() (cpu time.Duration, peakBytes float64, err error) {
-	ctx, stop := context.WithCancel(ctx)
-	peak := make(chan float64, 1)
+// usage is what a process has cost. Memory is its peak in MiB, less the executable's own pages.
+type usage struct {
+	cpu    time.Duration
+	memory float64
+}
+
+// then adds the usage of a process that ran afterwards.
+func (u usage) then(next usage) usage {
+	return usage{u.cpu + next.cpu, max(u.memory, next.memory)}
+}
+
+// meter samples one process.
+type meter struct {
+	pid     int
+	peakKiB atomic.Int64
+}
+
+// startMeter samples until the process or ctx ends.
+func startMeter(ctx context.Context, pid int) *meter {
+	m := &meter{pid: pid}
 	go func() {
-		var highest float64
 		for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
-			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // The read of stat below reports a missing /proc.
+			status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+			if err != nil {
+				return // read reports a missing /proc.
+			}
 			if match := anonymousPages.FindSubmatch(status); match != nil {
-				kilobytes, _ := strconv.ParseFloat(string(match[1]), 64)
-				highest = max(highest, kilobytes*1024)
+				size, _ := strconv.ParseInt(string(match[1]), 10, 64)
+				m.peakKiB.Store(max(size, m.peakKiB.Load()))
 			}
 		}
-		peak <- highest
 	}()
-	return func() (time.Duration, float64, error) {
-		stop()
-		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-		if err != nil {
-			return 0, 0, fmt.Errorf("the benchmark needs Linux's /proc: %w", err)
-		}
-		// After the program's name come its state and, ten fields on, user and system time.
-		fields := strings.Fields(string(stat[strings.LastIndex(string(stat), ")")+1:]))
-		user, _ := strconv.Atoi(fields[11])
-		system, _ := strconv.Atoi(fields[12])
-		return time.Duration(user+system) * clockTick, <-peak, nil
+	return m
+}
+
+// read returns the usage so far.
+func (m *meter) read() (usage, error) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", m.pid))
+	if err != nil {
+		return usage{}, fmt.Errorf("the benchmark needs Linux's /proc: %w", err)
 	}
+	// After the program's name come its state and, ten fields on, user and system time.
+	fields := strings.Fields(string(stat[strings.LastIndex(string(stat), ")")+1:]))
+	user, _ := strconv.Atoi(fields[11])
+	system, _ := strconv.Atoi(fields[12])
+	return usage{time.Duration(user+system) * clockTick, float64(m.peakKiB.Load()) / 1024}, nil
 }
