@@ -19,7 +19,10 @@ func SetConditions(status *duckv1.Status, gates []apis.ConditionType, conditions
 
 	// The last mark wins Ready, so go from the least to the most telling.
 	rank := map[corev1.ConditionStatus]int{corev1.ConditionTrue: 0, corev1.ConditionUnknown: 1, corev1.ConditionFalse: 2}
-	conditions = slices.Clone(conditions)
+	conditions = slices.DeleteFunc(slices.Clone(conditions), func(c apis.Condition) bool {
+		// This is how a gate starts out. Marking it would hide another's reason.
+		return slices.Contains(gates, c.Type) && c.IsUnknown() && c.Reason == "" && c.Message == ""
+	})
 	slices.SortStableFunc(conditions, func(a, b apis.Condition) int {
 		if a.Status != b.Status {
 			return rank[a.Status] - rank[b.Status]

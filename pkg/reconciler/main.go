@@ -6,7 +6,6 @@ import (
 	"log"
 	"math"
 	"os"
-	"runtime/debug"
 	"sync"
 
 	"knative.dev/pkg/configmap"
@@ -26,16 +25,11 @@ import (
 const (
 	component  = "controller"
 	workersEnv = "K_THREADS_PER_CONTROLLER"
-
-	// gcPercent stands in for GOGC. Go's own 100 suits a heap that is dearer to scan than our packed caches.
-	gcPercent = 50
 )
 
 // Main runs the controllers under sharedmain until the process is told to stop.
 func Main(constructors ...Constructor) {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	tuneRuntime()
 	process := app.Start(component)
 	workers, err := parse.Int(workersEnv, cmp.Or(os.Getenv(workersEnv), "32"), 1, math.MaxInt16)
 	if err != nil {

@@ -37,6 +37,12 @@ func TestNoPassIsWasted(t *testing.T) {
 		t.Errorf("%d new services took %d passes, want one each", count, got)
 	}
 
+	for name, manifest := range map[string]string{"Knative": service("serverless", knative, predictor()), "multi-model": service("shelf", "", multiModel)} {
+		if got := passesFor(func() { n.Create(manifest) }); got != 2 {
+			t.Errorf("A new %s service took %d passes, want a second one, since its children follow its status", name, got)
+		}
+	}
+
 	hpas := n.Cluster.Kube.AutoscalingV2().HorizontalPodAutoscalers(n.Name)
 	if got := passesFor(func() {
 		hpa, err := hpas.Get(t.Context(), "first-predictor", metav1.GetOptions{})

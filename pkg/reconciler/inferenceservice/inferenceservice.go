@@ -83,7 +83,8 @@ func (r *Reconciler) Sources() resources.Sources {
 
 // ReconcileKind converges a service's children, and reports on them.
 func (r *Reconciler) ReconcileKind(ctx context.Context, isvc *v1beta1.InferenceService) pkgreconciler.Event {
-	r.wrote(isvc) // It may have just got its finalizer.
+	r.writes.Note(isvc) // It may have just got its finalizer.
+	r.actedOn(isvc)
 	p := r.newPass(isvc, r.Mode(r.Settings.Load(), isvc.Namespace, isvc))
 	p.run(ctx)
 	for _, change := range p.children.Changes {
@@ -99,12 +100,7 @@ func (r *Reconciler) ReconcileKind(ctx context.Context, isvc *v1beta1.InferenceS
 	return p.retry()
 }
 
-// wrote notes the server's answer to a write of the service itself.
-func (r *Reconciler) wrote(isvc *v1beta1.InferenceService) {
-	r.writes.Note(isvc)
-	r.actedOn(isvc)
-}
-
+// actedOn keeps the event for that version of obj from causing another pass.
 func (r *Reconciler) actedOn(obj metav1.Object) {
 	if r.queue != nil {
 		r.queue.ActedOn(obj)

@@ -7,12 +7,14 @@ import (
 	"strings"
 
 	"github.com/kserve/kserve/pkg/apis/serving/v1beta1"
+	"github.com/kserve/kserve/pkg/constants"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"knative.dev/pkg/apis"
 
 	"modelwright.dev/modelwright/pkg/child"
+	"modelwright.dev/modelwright/pkg/reconciler/inferenceservice/resources/names"
 )
 
 // Keys of status.annotations, where they cost no write of their own.
@@ -82,7 +84,10 @@ func (r *Reconciler) saveStatus(ctx context.Context, p *pass) error {
 	if err != nil {
 		return fmt.Errorf("saving the status: %w", err)
 	}
-	r.wrote(saved)
+	r.writes.Note(saved)
+	if !p.childrenFollowStatus() {
+		r.actedOn(saved)
+	}
 
 	for _, w := range fresh {
 		r.Recorder.Event(saved, corev1.EventTypeWarning, w.Reason, w.Message)
@@ -95,6 +100,12 @@ func (r *Reconciler) saveStatus(ctx context.Context, p *pass) error {
 			saved.Name, ready.Reason, ready.Message)
 	}
 	return nil
+}
+
+// childrenFollowStatus reports whether a new status may call for other children. A Knative Service's traffic
+// follows the rolled-out revision, ModelMesh's transformer the predictor's URL, and a model list readiness.
+func (p *pass) childrenFollowStatus() bool {
+	return p.mode != constants.Standard || p.wanted.Has(childKey{p.Kinds.ModelConfig, names.ModelConfig(p.isvc.Name)})
 }
 
 func annotate(status *v1beta1.InferenceServiceStatus, key, value string) {
