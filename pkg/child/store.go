@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"slices"
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,10 +19,6 @@ import (
 const (
 	byOwner     = "owner"
 	byOwnerKind = "ownerKind"
-
-	// writeMemory bounds how long a write outranks a cache that never shows it, as when an object
-	// is made and deleted while the watch is down.
-	writeMemory = 30 * time.Second
 )
 
 // store is a kind's cache, overlaid with those of our writes that it has yet to show.
@@ -41,12 +36,6 @@ type store struct {
 	written  map[types.NamespacedName]*write
 	clashes  map[types.NamespacedName]func()
 	handlers []func(before, after metav1.Object)
-}
-
-type write struct {
-	object  Object
-	deleted bool
-	expiry  *time.Timer
 }
 
 func newStore(ctx context.Context, registry *optional.Registry, crd string, source informer.Source, goType reflect.Type) *store {
@@ -157,41 +146,6 @@ func (s *store) indexed(index, value string, skip func(name string) bool) ([]Obj
 	return objects, nil
 }
 
-// remember overlays the cache with a write. The event for it may have come first.
-func (s *store) remember(obj Object, deleted bool) {
-	key := keyOf(obj)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.forget(key)
-	if !deleted && informer.Version(obj) <= s.seen {
-		return
-	}
-	w := &write{object: obj, deleted: deleted}
-	w.expiry = time.AfterFunc(writeMemory, func() { s.expire(key, w) })
-	s.written[key] = w
-}
-
-// forget needs the lock held.
-func (s *store) forget(key types.NamespacedName) {
-	if w, ok := s.written[key]; ok {
-		w.expiry.Stop()
-		delete(s.written, key)
-	}
-}
-
-// expire gives up on a write. To the handlers the object is gone, since the cache never showed it.
-func (s *store) expire(key types.NamespacedName, w *write) {
-	s.mu.Lock()
-	current := s.written[key] == w
-	if current {
-		s.forget(key)
-	}
-	s.mu.Unlock()
-	if current {
-		s.notify(w.object, nil)
-	}
-}
-
 func (s *store) observe(before, after metav1.Object) {
 	obj := cmp.Or(after, before)
 	key, version := keyOf(obj), informer.Version(obj)
@@ -226,31 +180,4 @@ func (s *store) notify(before, after metav1.Object) {
 	for _, handle := range handlers {
 		handle(before, after)
 	}
-}
-
-// followClash calls wake whenever the foreign object that holds a name we need changes or goes.
-func (s *store) followClash(key types.NamespacedName, wake func()) {
-	s.mu.Lock()
-	_, followed := s.clashes[key]
-	s.clashes[key] = wake
-	s.mu.Unlock()
-	if !followed {
-		wake() // It may have gone since the caller looked.
-	}
-}
-
-func (s *store) clashChanged(key types.NamespacedName, exists bool) {
-	s.mu.Lock()
-	wake := s.clashes[key]
-	if !exists {
-		delete(s.clashes, key)
-	}
-	s.mu.Unlock()
-	if wake == nil {
-		return
-	}
-	if !exists {
-		s.outside.Release(key)
-	}
-	wake()
 }

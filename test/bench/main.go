@@ -24,6 +24,7 @@ var (
 	rounds     = flag.Int("rounds", 3, "how often the comparison runs phases 1 and 2")
 	factor     = flag.Int("factor", 10, "how many times as many services the part scale runs")
 	peer       = flag.Bool("kserve", true, "run KServe's manager too")
+	bitmap     = flag.Bool("bitmap-allocator", false, "have the API server emulate 1.32, where a Service costs no more for there being many")
 	profiles   = flag.String("profiles", "", "a folder for Modelwright's CPU and heap profiles of phases 1 and 2; taking them skews the figures")
 )
 

@@ -54,7 +54,11 @@ type stage struct {
 }
 
 func newStage(ctx context.Context, size size) (*stage, error) {
-	c, err := cluster.Start(ctx)
+	start := cluster.Start
+	if *bitmap {
+		start = cluster.StartWithBitmapAllocator
+	}
+	c, err := start(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -57,7 +57,18 @@ type Cluster struct {
 }
 
 // Start brings a cluster up. If it fails, nothing is left running.
-func Start(ctx context.Context) (_ *Cluster, err error) {
+func Start(ctx context.Context) (*Cluster, error) {
+	// The estimate needs progress notifications that conda-forge's etcd does not send, and fills the log without them.
+	return start(ctx, "--feature-gates", "SizeBasedListCostEstimate=false")
+}
+
+// StartWithBitmapAllocator is Start with the allocator of cluster IPs that was the default until Kubernetes 1.32.
+// Its successor lists every address in use for each new Service.
+func StartWithBitmapAllocator(ctx context.Context) (*Cluster, error) {
+	return start(ctx, "--emulated-version", "1.32", "--feature-gates", "MultiCIDRServiceAllocator=false")
+}
+
+func start(ctx context.Context, apiServerFlags ...string) (_ *Cluster, err error) {
 	c := &Cluster{tokens: map[string]string{}}
 	if c.bin, err = binaries(); err != nil {
 		return nil, err
@@ -87,10 +98,9 @@ func Start(ctx context.Context) (_ *Cluster, err error) {
 		"--service-account-issuer", "https://localhost", "--service-account-key-file", c.path("accounts.key"),
 		"--service-account-signing-key-file", c.path("accounts.key"), "--authorization-mode", "RBAC",
 		"--disable-admission-plugins", "ServiceAccount", "--enable-admission-plugins", "OwnerReferencesPermissionEnforcement",
-		// The estimate needs progress notifications that conda-forge's etcd does not send, and fills the log without them.
-		"--feature-gates", "SizeBasedListCostEstimate=false",
 		"--audit-policy-file", c.path("audit.yaml"), "--audit-log-path", c.audit.path, "--audit-log-maxsize", "10000",
 	}
+	c.apiArgs = append(c.apiArgs, apiServerFlags...)
 	if err := c.StartAPIServer(ctx); err != nil {
 		return nil, err
 	}
