@@ -26,6 +26,10 @@ func manyModels(ctx context.Context) error {
 		return err
 	}
 	defer c.Stop()
+	defer cancel() // The stand-in's watches end before their server.
+	if err := c.InstallCRDs(ctx, cluster.OptionalCRDs...); err != nil {
+		return err
+	}
 	c.StandIn(ctx, "")
 	_, err = c.StartController(ctx)
 	if err := errors.Join(err, c.CreateText(ctx, `{apiVersion: serving.kserve.io/v1beta1, kind: InferenceService, metadata: {name: shelf, namespace: default},

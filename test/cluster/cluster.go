@@ -62,7 +62,7 @@ func Start(ctx context.Context) (*Cluster, error) {
 	return start(ctx, "--feature-gates", "SizeBasedListCostEstimate=false")
 }
 
-// StartWithBitmapAllocator is Start with the allocator of cluster IPs that was the default until Kubernetes 1.32.
+// StartWithBitmapAllocator is Start with an emulated Kubernetes 1.32, whose allocator of cluster IPs is a bitmap.
 // Its successor lists every address in use for each new Service.
 func StartWithBitmapAllocator(ctx context.Context) (*Cluster, error) {
 	return start(ctx, "--emulated-version", "1.32", "--feature-gates", "MultiCIDRServiceAllocator=false")
