@@ -39,6 +39,7 @@ func ServiceHosts(isvc *v1beta1.InferenceService, cfg *config.Config) DefaultHos
 
 	hosts := DefaultHosts{Reserved: r.reservedHosts(possible, urls...)}
 	if mode == constants.Standard {
+		r.templated = r.expandDomainTemplate()
 		hosts.Routed = r.StandardHosts()
 	} else if url := isvc.Status.URL; url != nil && Published(isvc, mode, cfg) && r.exclusive(url.Host) {
 		hosts.Routed = []string{url.Host} // Only Knative knows its domain template, so the status is the one source.
@@ -70,7 +71,7 @@ func asService(graph *v1alpha1.InferenceGraph, cfg *config.Config) *Resolved {
 // StandardHosts lists the default hosts of the Ingress or the HTTPRoutes, less any that all services share.
 func (r *Resolved) StandardHosts() []string {
 	ingress := &r.Config.Ingress
-	host, err := ingress.Host(r.Service.Name, &r.Service.ObjectMeta)
+	host, err := r.templatedHost(r.Service.Name)
 	if err != nil || !r.Public() || r.sharesHost() {
 		return nil
 	}

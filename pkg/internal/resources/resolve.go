@@ -56,6 +56,8 @@ type Resolved struct {
 
 	// shares are the weights of the HTTPRoutes, where those do not follow from Canaries.
 	shares *[]Share
+	// templated holds what domainTemplate gives the service and its components, where that has been worked out beforehand.
+	templated *templatedHosts
 	// membersWake is how many seconds a graph's request may wait for its members to wake.
 	membersWake int64
 	// uninjected says that the pod webhook passes over the namespace.
@@ -132,6 +134,7 @@ func Resolve(ctx context.Context, stored *v1beta1.InferenceService, cfg *config.
 			return nil, err
 		}
 		r.chooseSleepers()
+		r.templated = r.expandDomainTemplate()
 	}
 	return r.Resolved, nil
 }

@@ -54,14 +54,6 @@ func (r *Resolved) local() bool {
 	return r.clusterLocal() || r.Config.Ingress.IngressDomain == constants.ClusterLocalDomain
 }
 
-// sharesHost reports whether domainTemplate would give another service of the namespace the same host.
-func (r *Resolved) sharesHost() bool {
-	own, err := r.Config.Ingress.Host(r.Service.Name, &r.Service.ObjectMeta)
-	another := metav1.ObjectMeta{Namespace: r.Service.Namespace, Name: r.Service.Name + "x"}
-	others, _ := r.Config.Ingress.Host(another.Name, &another)
-	return err == nil && own == others
-}
-
 // Address is where clients inside the cluster reach the entry component in Standard mode. Its Service may be nil.
 func (r *Resolved) Address(entry *corev1.Service) *apis.URL {
 	address := r.ClusterURL(r.Entry().Name)
@@ -75,7 +67,7 @@ func (r *Resolved) Address(entry *corev1.Service) *apis.URL {
 // With an error, the address is still set: only the public host is missing.
 func (r *Resolved) StandardRouting(entry *corev1.Service) (Routing, error) {
 	routing := Routing{Address: r.Address(entry)}
-	host, err := r.Config.Ingress.Host(r.Service.Name, &r.Service.ObjectMeta)
+	host, err := r.templatedHost(r.Service.Name)
 	switch {
 	case err != nil && r.Public():
 		return routing, fmt.Errorf("%w; shorten the name or the domainTemplate, or label the service %s=%s",
@@ -194,8 +186,8 @@ func (r *Resolved) ClusterURL(service string) *apis.URL {
 // componentHost returns a component's own public host. It is "" if that would be the service's host,
 // or invalid, as when the component's suffix makes it too long.
 func (r *Resolved) componentHost(c *Component) string {
-	host, _ := r.Config.Ingress.Host(c.Name, &r.Service.ObjectMeta)
-	if service, _ := r.Config.Ingress.Host(r.Service.Name, &r.Service.ObjectMeta); host == service {
+	host, _ := r.templatedHost(c.Name)
+	if service, _ := r.templatedHost(r.Service.Name); host == service {
 		return ""
 	}
 	return host

@@ -38,9 +38,9 @@ func (r *Resolved) Warnings() []string {
 	w.when(r.Mode == constants.Knative && !r.initialScaleAllowed(), autoscaling.InitialScaleAnnotationKey,
 		"has no effect: it must be a number, and 0 needs allow-zero-initial-scale in Knative's config-autoscaler")
 	if r.Mode == constants.Standard && r.Public() {
-		_, topErr := r.Config.Ingress.Host(r.Service.Name, &r.Service.ObjectMeta)
+		_, topErr := r.templatedHost(r.Service.Name)
 		for _, c := range r.Components {
-			_, err := r.Config.Ingress.Host(c.Name, &r.Service.ObjectMeta)
+			_, err := r.templatedHost(c.Name)
 			w.when(err != nil && topErr == nil, "metadata.name", "the %s gets no host of its own: %v", c.Type, err)
 		}
 		byPath := r.Config.Ingress.PathTemplate != "" && r.Config.Ingress.EnableGatewayAPI
