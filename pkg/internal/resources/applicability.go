@@ -133,12 +133,21 @@ func (w *warnings) ignored(p *part) {
 		if !ignored {
 			continue
 		}
-		if rule.instead != "" {
-			where += "; " + rule.instead
-		}
 		for _, name := range rule.key(p) {
-			w.when(!warned[name], name, "has no effect%s", where)
+			w.when(!warned[name], name, "%s", rule.warning(where))
 			warned[name] = true
 		}
 	}
+}
+
+// warning says that the rule's key has no effect. where is empty if it has none anywhere.
+func (r rule) warning(where string) string {
+	text := "has no effect"
+	if where != "" {
+		text += " " + where
+	}
+	if r.instead != "" {
+		text += "; " + r.instead
+	}
+	return text
 }

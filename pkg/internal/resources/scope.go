@@ -99,7 +99,7 @@ func (s scope) outside(applies scope) (where string, outside bool) {
 		}
 		for _, place := range places {
 			if s.is(place.scope) {
-				return " " + place.words, true
+				return place.words, true
 			}
 		}
 	}
