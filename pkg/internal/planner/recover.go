@@ -45,7 +45,7 @@ func (s *State) recoverFromKServe(c *Child, wroteAt string) {
 func (s *State) recoverFromStamp(c *Child) {
 	id := IDOf(c.Object)
 	record := s.Record(id)
-	stamp := child.StampOf(s.Live(id))
+	stamp := s.Children[id].stamp()
 	if stamp.Serial <= record.Serial {
 		return
 	}

@@ -90,7 +90,7 @@ func (s *subject) staysBack(facts templateFacts) bool {
 		return false
 	}
 	// An undo brings back the stamp too. If we build that very template again, there is nothing left to keep out.
-	specFollowedUndo := back.ByHand && facts.desiredChanged() && child.StampOf(s.Object).Template == facts.template
+	specFollowedUndo := back.ByHand && facts.desiredChanged() && s.stamp().Template == facts.template
 	return !specFollowedUndo
 }
 
@@ -147,7 +147,7 @@ func (s *subject) changeCause(want child.Object, why cause) string {
 	}
 	if s.rewritesRecorded(want) {
 		// An undo brings another revision's annotations, which the Deployment controller would copy to ours.
-		repairsUndo := why == causeDrift && child.StampOf(s.Object).Template != s.record.Template
+		repairsUndo := why == causeDrift && s.stamp().Template != s.record.Template
 		if repairsUndo {
 			return workload.ChangeCause("Repaired", s.Object, want)
 		}

@@ -42,7 +42,8 @@ type Observed struct {
 	scaled      bool
 	scaleFailed error
 
-	hashCache hashCache
+	hashCache  hashCache
+	stampCache stampCache
 }
 
 type dryRun struct {
@@ -66,6 +67,20 @@ func (o *Observed) hashes(kind *child.Kind, want child.Object) (wanted, actual c
 		h.actual = kind.HashLive(o.Object, want)
 	}
 	return h.wanted, h.actual
+}
+
+// stampCache keeps the plans of one reconcile from parsing the same stamp again.
+type stampCache struct {
+	live  child.Object
+	stamp child.TemplateRecord
+}
+
+// stamp returns the stamp of a workload that exists.
+func (o *Observed) stamp() child.TemplateRecord {
+	if o.stampCache.live != o.Object {
+		o.stampCache = stampCache{live: o.Object, stamp: child.StampOf(o.Object)}
+	}
+	return o.stampCache.stamp
 }
 
 // Live returns a child if it exists and is ours.

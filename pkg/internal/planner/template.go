@@ -228,7 +228,7 @@ func (s *subject) lastSerial() int64 {
 	if s.Object == nil {
 		return s.record.Serial
 	}
-	return max(s.record.Serial, child.StampOf(s.Object).Serial)
+	return max(s.record.Serial, s.stamp().Serial)
 }
 
 func (s *subject) templateRecord(want child.Object, write child.Write, heldAt int64) child.TemplateRecord {
