@@ -9,7 +9,6 @@ import (
 	"github.com/kserve/kserve/pkg/client/clientset/versioned"
 	listers "github.com/kserve/kserve/pkg/client/listers/serving/v1alpha1"
 	"github.com/kserve/kserve/pkg/constants"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -74,7 +73,7 @@ func newGraphs(c *Cluster, client versioned.Interface) *Graphs {
 
 	routersChanged := func(namespace string) { c.Trackers.OnChanged(tracking.Routers(namespace)) }
 	g.OnChange(func(before, after metav1.Object) { routersChanged(cmp.Or(after, before).GetNamespace()) })
-	g.Pods.OnChange(func(pod *corev1.Pod) { routersChanged(pod.Namespace) })
+	g.Pods.OnChange(func(graph types.NamespacedName) { routersChanged(graph.Namespace) })
 	for _, kind := range c.Kinds.OfGraph {
 		if kind.IsWorkload() {
 			g.workloads = append(g.workloads, kind)

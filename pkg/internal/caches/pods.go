@@ -10,6 +10,7 @@ import (
 	"github.com/kserve/kserve/pkg/utils"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
@@ -63,11 +64,12 @@ func (c *Pods) indexed(index, value string) (pods []*corev1.Pod) {
 	return pods
 }
 
-// OnChange calls handle for each change that a reconcile would notice.
-func (c *Pods) OnChange(handle func(*corev1.Pod)) {
+// OnChange calls wake with a pod's parent, for each change that a reconcile would notice.
+func (c *Pods) OnChange(wake func(parent types.NamespacedName)) {
 	informer.OnChange(c.informer, func(before, after *packedPod) {
 		if before == nil || after == nil || before.differsFrom(after) {
-			handle(cmp.Or(after, before).unpack())
+			pod := cmp.Or(after, before)
+			wake(types.NamespacedName{Namespace: pod.Namespace, Name: pod.parent})
 		}
 	})
 }

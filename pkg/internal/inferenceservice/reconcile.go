@@ -90,9 +90,9 @@ func Store(ctx context.Context) engine.ReadOnly[*v1beta1.InferenceService] {
 	}
 }
 
-// OnPodChange calls handle for each change of a model pod that a reconcile would notice.
-func (c *Children) OnPodChange(handle func(*corev1.Pod)) {
-	c.pods.OnChange(handle)
+// OnPodChange calls wake with a model pod's service, for each change that a reconcile would notice.
+func (c *Children) OnPodChange(wake func(types.NamespacedName)) {
+	c.pods.OnChange(wake)
 }
 
 // PollActivators must be called before the caches start. wake is called when an activator has news,
@@ -100,9 +100,7 @@ func (c *Children) OnPodChange(handle func(*corev1.Pod)) {
 func (c *Children) PollActivators(ctx context.Context, wake func(key types.NamespacedName, urgent bool)) {
 	c.Poller = sleep.NewPoller(ctx, wake)
 	c.activatorPods = caches.NewPods(c.cluster, sleep.ActivatorLabel)
-	c.activatorPods.OnChange(func(pod *corev1.Pod) {
-		wake(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Labels[sleep.ActivatorLabel]}, false)
-	})
+	c.activatorPods.OnChange(func(key types.NamespacedName) { wake(key, false) })
 }
 
 // Reconcile brings a service's children and status up to date. Its error also says whether and when to requeue.

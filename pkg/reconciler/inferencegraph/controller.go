@@ -6,7 +6,6 @@ import (
 
 	"github.com/kserve/kserve/pkg/apis/serving/v1alpha1"
 	listers "github.com/kserve/kserve/pkg/client/listers/serving/v1alpha1"
-	"github.com/kserve/kserve/pkg/constants"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -68,9 +67,7 @@ func NewController(ctx context.Context, shared *reconciler.Shared) *controller.I
 			queue.EnqueueSlow(child.KeyOf(parent))
 		}
 	})
-	graphs.Pods.OnChange(func(pod *corev1.Pod) {
-		queue.EnqueueSlow(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Labels[constants.InferenceGraphLabel]})
-	})
+	graphs.Pods.OnChange(queue.EnqueueSlow)
 
 	wake := func(woken []*v1alpha1.InferenceGraph) {
 		for _, key := range keysOf(woken) {

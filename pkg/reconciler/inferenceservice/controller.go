@@ -7,7 +7,6 @@ import (
 
 	"github.com/kserve/kserve/pkg/apis/serving/v1alpha1"
 	"github.com/kserve/kserve/pkg/apis/serving/v1beta1"
-	"github.com/kserve/kserve/pkg/constants"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -95,9 +94,7 @@ func NewController(ctx context.Context, shared *reconciler.Shared) *controller.I
 			queue.EnqueueSlow(child.KeyOf(parent))
 		}
 	})
-	r.children.OnPodChange(func(pod *corev1.Pod) {
-		queue.EnqueueLater(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Labels[constants.InferenceServicePodLabelKey]})
-	})
+	r.children.OnPodChange(queue.EnqueueLater)
 	informer.OnChange(modelinformer.Get(ctx).Informer(), func(before, after *v1alpha1.TrainedModel) {
 		for _, model := range caches.Sides(before, after) {
 			queue.EnqueueSlow(caches.ParentOf(model))
