@@ -2,6 +2,7 @@
 package main
 
 import (
+	"modelwright.dev/modelwright/cmd/internal/timerslack"
 	"modelwright.dev/modelwright/pkg/reconciler"
 	"modelwright.dev/modelwright/pkg/reconciler/inferencegraph"
 	"modelwright.dev/modelwright/pkg/reconciler/inferenceservice"
@@ -11,6 +12,7 @@ import (
 )
 
 func main() {
+	timerslack.Widen()
 	reconciler.Main(
 		inferenceservice.NewController,
 		inferencegraph.NewController,
