@@ -32,7 +32,7 @@ const (
 	workersEnv = "K_THREADS_PER_CONTROLLER"
 
 	// gcPercent is below Go's 100, since packed caches are cheap to scan.
-	gcPercent = 75
+	gcPercent = 70
 )
 
 // commands are what the program can be asked to do in place of running the controllers.
