@@ -1,7 +1,7 @@
-// Package timerslack lets Linux serve the program's timers slightly late, which saves about a tenth of its CPU.
+// Package timerslack lets Linux serve the program's timers slightly late, which saves CPU.
 //
 // A controller or a webhook works in many short spells. During each, the Go runtime's monitor thread polls
-// every 20 microseconds, and a wider timer slack is the one way to make it poll less often.
+// every 20 microseconds, and a wider timer slack makes it poll less often.
 package timerslack
 
 import (
@@ -31,6 +31,6 @@ func Widen() {
 		return
 	}
 	if err := execWithSlack(); err != nil {
-		log.Printf("The timer slack stays as it is, which costs some CPU: %v", err)
+		log.Printf("Going on without a wider timer slack: %v", err)
 	}
 }

@@ -4,17 +4,16 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const asProgramEnv = "TIMERSLACK_TEST_PROGRAM"
 
 // slackAtStart is read before Widen can have set it on this thread, and so is what the runtime's own threads have.
-var slackAtStart, errAtStart = unix.PrctlRetInt(unix.PR_GET_TIMERSLACK, 0, 0, 0, 0)
+var slackAtStart, errAtStart = currentSlack()
 
 // TestMain lets the test binary stand in for a program that calls Widen.
 func TestMain(m *testing.M) {
@@ -23,7 +22,7 @@ func TestMain(m *testing.M) {
 	}
 	fmt.Println("started")
 	Widen()
-	fmt.Printf("process %d has %v and %q\n", os.Getpid(), time.Duration(slackAtStart), os.Args[1:])
+	fmt.Printf("process %d has %v and %q\n", os.Getpid(), slackAtStart, os.Args[1:])
 }
 
 func TestWiden(t *testing.T) {
@@ -31,19 +30,26 @@ func TestWiden(t *testing.T) {
 	if err != nil || errAtStart != nil {
 		t.Fatal(err, errAtStart)
 	}
+	const narrow, wide = slack / 10, slack * 10
 	tests := []struct {
 		name, keep string
+		inherited  time.Duration
 		wantStarts int
 		wantSlack  time.Duration
 		wantErr    string
 	}{
-		{name: "by default", wantStarts: 2, wantSlack: slack},
-		{name: "not kept", keep: "false", wantStarts: 2, wantSlack: slack},
-		{name: "kept", keep: "true", wantStarts: 1, wantSlack: time.Duration(slackAtStart)},
-		{name: "a bad value", keep: "perhaps", wantErr: keepEnv},
+		{name: "by default", inherited: narrow, wantStarts: 2, wantSlack: slack},
+		{name: "not kept", keep: "false", inherited: narrow, wantStarts: 2, wantSlack: slack},
+		{name: "kept", keep: "true", inherited: narrow, wantStarts: 1, wantSlack: narrow},
+		{name: "wider already", inherited: wide, wantStarts: 1, wantSlack: wide},
+		{name: "a bad value", keep: "perhaps", inherited: narrow, wantErr: keepEnv},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
+			runtime.LockOSThread() // The program inherits from this thread, which ends with the subtest.
+			if err := setSlack(tt.inherited); err != nil {
+				t.Fatal(err)
+			}
 			cmd := exec.CommandContext(t.Context(), program, "wake", "two words")
 			cmd.Env = append(os.Environ(), asProgramEnv+"=true", keepEnv+"="+tt.keep)
 
